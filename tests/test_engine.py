@@ -19,7 +19,7 @@ from fdtrain.engine.hits import CENTRE, EXTENT, IMAGE, SCORE, corners
 from fdtrain.engine.layout import Scales, plan, tiles
 from fdtrain.engine.merge import Merge
 from fdtrain.engine.normalise import Normaliser, oval
-from fdtrain.engine.pyramid import Pyramid, resize, resize_in_torch
+from fdtrain.engine.pyramid import Pyramid, resize
 from fdtrain.engine.scanner import WindowDetector
 from fdtrain.engine.stage import Stage
 from fdtrain.models.convnet import ConvNet
@@ -97,7 +97,7 @@ def test_scan_equals_a_window_by_window_loop(grey, kind, stride, device, monkeyp
         hits = detector.survivors(pyramid, detector.stages).cpu().numpy()
         windows, places = [], []
         for level in pyramid.layout.levels:
-            pixels = np.pad(pyramid.pixels(level).cpu().numpy(), 1, constant_values=FILL)
+            pixels = np.pad(pyramid.canvas[level.region].cpu().numpy(), 1, constant_values=FILL)
             reach = np.divide(images[level.image].shape, (level.height, level.width))
             for y in range(0, len(pixels) - 19, stride):
                 for x in range(0, pixels.shape[1] - 19, stride):
@@ -158,8 +158,8 @@ def test_crop_equals_scipy(grey, back_end, width, height):
 
 def test_resize_back_ends_agree(grey):
     first, second = torch.zeros(2, 301, 377, dtype=torch.uint8)
-    resize(torch.from_numpy(grey), first)
-    resize_in_torch(torch.from_numpy(grey), second)
+    resize(grey, first.numpy())
+    resize(torch.from_numpy(grey), second)
     assert (first.int() - second).abs().max() <= 1
 
 

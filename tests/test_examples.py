@@ -6,8 +6,9 @@ import pytest
 import torch
 
 import fdtrain
-from fdtrain.data.augment import degrade
+from fdtrain.data.augment import degrade, stretch
 from fdtrain.data.bank import Bank, Photo
+from fdtrain.data.profiles import turn_aside
 from fdtrain.data.records import Record
 from fdtrain.engine.hits import CENTRE
 from fdtrain.engine.scanner import WindowDetector
@@ -44,6 +45,30 @@ def test_landmark_targets_follow_the_pixels(tmp_path):
         assert np.arctan2(left[1] - right[1], right[0] - left[0]) == pytest.approx(
             float(sin.atan2(cos)), abs=0.12
         )
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_turned_face_keeps_its_features_in_its_box(seed):
+    rng, points = np.random.default_rng(seed), np.array([[-0.2, -0.13], [0.2, -0.13], [0.01, 0.1]])
+    patch, scenery = np.full((96, 96), 100, np.uint8), np.zeros((5, 200), np.uint8)
+    for x, y in (48 + 32 * points[:2]).round().astype(int):
+        patch[y - 1 : y + 1, x - 1 : x + 1] = 255
+    half = 16 * turn_aside(patch, points, 32, scenery, rng)
+    eyes, profile = (
+        np.argwhere(patch > 150)[:, ::-1] + 0.5 - 48,
+        np.argwhere(patch[40:60] > 50)[:, 1].max() + 1 - 48,
+    )
+    assert half.prod() == pytest.approx(256) and (abs(eyes) < half).all()
+    assert eyes[:, 0].mean() > 0 > eyes[:, 1].mean() and profile == pytest.approx(half[0], abs=3)
+    assert (patch[:10] == 0).all()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_stretched_object_stays_centred_and_its_extent_follows(seed):
+    patch = np.pad(np.full((32, 32), 255, np.uint8), 32)
+    zoom = stretch(patch, 0.3, np.random.default_rng(seed))
+    np.testing.assert_allclose(np.argwhere(patch > 127).mean(axis=0), 47.5, atol=0.1)
+    np.testing.assert_allclose([patch[48].sum() / 255, (patch > 127).any(axis=1).sum()], 32 * zoom, atol=1.5)
 
 
 def test_shifted_negatives_stay_sharp():

@@ -78,6 +78,15 @@ def test_size_limits(detector, astronaut):
     assert len(detector.detect(astronaut, min_size=160)) == len(detector.detect(astronaut, max_size=50)) == 0
 
 
+@pytest.mark.parametrize(
+    "options", [{"stride": 2}, {"stride": 3}, {"pyramid_step": 1.1}, {"pyramid_step": 1.4}]
+)
+def test_a_score_keeps_its_meaning_on_another_grid(astronaut, options):
+    detector, small = fdtrain.load("rowley-dense", "cpu"), cv2.resize(astronaut[:256, 96:352], (128, 128))
+    usual, other = (detector.detect(small, **each).scores[0] for each in ({}, options))
+    assert other / (1 - other) == pytest.approx(usual / (1 - usual), rel=0.5)
+
+
 def test_detection_imports_no_training_library():
     code = (
         "import sys, numpy, fdtrain; fdtrain.load().detect(numpy.zeros((40, 40), 'B')); print(*sys.modules)"

@@ -45,6 +45,17 @@ def degrade(images: Any, rng: np.random.Generator) -> None:
         image[:] = pipeline(image=image)["image"]
 
 
+def stretch(patch: np.ndarray, most: float, rng: np.random.Generator) -> np.ndarray:
+    """Widen and shear a patch about its centre in place, keeping its area; return the zoom in x and y."""
+    zoom, centre = np.exp(rng.uniform(-most, most)), np.full(2, (len(patch) - 1) / 2)
+    linear = np.array([[zoom, 1.5 * rng.uniform(-most, most)], [0, 1 / zoom]])
+    affine = np.column_stack([linear, centre - linear @ centre])
+    patch[:] = cv2.warpAffine(
+        patch, affine, patch.shape, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT
+    )
+    return linear.diagonal()
+
+
 def uniform(shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
     """From -1 to 1."""
     return torch.empty(shape, device=generator.device).uniform_(-1, 1, generator=generator)

@@ -17,7 +17,7 @@ def crop(canvas: Tensor, frames: Tensor, cells: Tensor, window: tuple[int, int])
     `frames` (N, 4) are the window's centre x, y in that picture, and the cosine and sine of its turn, both
     times the picture's pixels per window pixel.
     """
-    if canvas.device.type != "cpu":
+    if not canvas.is_cpu:
         return crop_in_torch(canvas, frames, cells, window)
     windows = np.empty((len(frames), 1, *window), np.float32)
     _crop(canvas.numpy(), frames.contiguous().numpy(), cells.contiguous().numpy(), windows)

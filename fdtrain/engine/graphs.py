@@ -1,4 +1,4 @@
-"""Convolutional scorers as ONNX graphs: the fastest way to run them on a CPU, and the core of an export.
+"""Convolutional scorers as ONNX graphs: a fast way to run them on any CPU, and the core of an export.
 
 The graph is read straight off the torch layers. That takes milliseconds, where tracing takes seconds.
 """

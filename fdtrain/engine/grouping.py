@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fdtrain.engine.hits import CENTRE, EXTENT, HEIGHT, IMAGE, SCORE, WIDTH, X, Y
+from fdtrain.engine.atlas import count_up_to
+from fdtrain.engine.hits import CENTRE, EXTENT, IMAGE, SCORE, WIDTH, X
 from fdtrain.kernels import kernel
 
 # Wider than any image, so that sorting by x keeps images apart.
@@ -18,57 +19,77 @@ def group(hits: Tensor, overlap: float, of_smaller: bool = False) -> tuple[Tenso
     Overlap is the shared area over the union, or over the smaller box. Returns the leaders' rows, best first,
     and each hit's group as an index into them.
     """
-    if hits.device.type != "cpu":
+    if not hits.is_cpu:
         return group_in_torch(hits, overlap, of_smaller)
-    table = hits.contiguous().numpy()
-    best_first = np.argsort(-table[:, SCORE], kind="stable")
-    lefts = table[:, IMAGE] * np.float64(_IMAGE_SPACING) + (table[:, X] - table[:, WIDTH] / 2)
-    leaders, groups = _group(table, best_first, lefts, np.argsort(lefts), overlap, of_smaller)
-    return torch.from_numpy(leaders), torch.from_numpy(groups)
+    table, count = np.ascontiguousarray(hits.numpy()), hits.shape[0]
+    keys, indices = np.empty((2, count)), np.empty((3, count), np.int64)
+    _sorting_keys(table, keys)
+    best_first, by_left = keys.argsort()
+    scratch = np.empty((4, count), np.float32), np.empty(count, np.int32)
+    found = _group(table, best_first, by_left, overlap, of_smaller, keys, *scratch, indices)
+    return torch.from_numpy(indices[0, :found]), torch.from_numpy(indices[1])
+
+
+@kernel
+def _sorting_keys(hits: np.ndarray, keys: np.ndarray) -> None:
+    for n in range(len(hits)):
+        # The row breaks ties in the bits that a float32 lacks, since a stable sort is many times slower.
+        keys[0, n] = (abs(hits[n, SCORE]) + 1e-30) * n * 2.0**-52 - hits[n, SCORE]
+        keys[1, n] = hits[n, IMAGE] * _IMAGE_SPACING + hits[n, X] - hits[n, WIDTH] / 2
 
 
 @kernel
 def _group(
     hits: np.ndarray,
     best_first: np.ndarray,
-    lefts: np.ndarray,
     by_left: np.ndarray,
     overlap: float,
     of_smaller: bool,
-) -> tuple[np.ndarray, np.ndarray]:
-    count = len(hits)
-    groups, leaders, places = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, np.int64)
-    widest = 0.0
-    for place in range(count):
-        groups[place] = -1
-        places[by_left[place]] = place
-        widest = max(widest, hits[place, WIDTH])
-    found = 0
+    keys: np.ndarray,
+    boxes: np.ndarray,
+    owners: np.ndarray,
+    indices: np.ndarray,
+) -> int:
+    """Sorted by their left edges, the hits that a leader can overlap are one run, which is vectorised."""
+    lefts, leaders, groups, places = keys[0], indices[0], indices[1], indices[2]
+    half, widest, found = np.float32(0.5), 0.0, 0
+    for place in range(len(hits)):
+        row = by_left[place]
+        lefts[place], places[row], owners[place] = keys[1, row], place, -1
+        for k in range(4):
+            boxes[k, place] = hits[row, X + k]
+        widest = hits[row, WIDTH] if hits[row, WIDTH] > widest else widest
+    # shared > overlap * (area + other area - shared), solved for what is shared
+    share = np.float32(overlap if of_smaller else overlap / (1 + overlap))
     for leader in best_first:
-        if groups[leader] >= 0:
+        own = places[leader]
+        if owners[own] >= 0:
             continue
-        groups[leader], leaders[found] = found, leader
-        x, y, width, height = hits[leader, X], hits[leader, Y], hits[leader, WIDTH], hits[leader, HEIGHT]
-        # Only a strip of the hits sorted by left edge can overlap enough.
-        behind = widest if of_smaller else min(widest, width / max(overlap, 1e-6))
-        place = int(places[leader])
-        while place > 0 and lefts[by_left[place - 1]] > lefts[leader] - behind:
-            place -= 1
-        while place < count and lefts[by_left[place]] < lefts[leader] + width:
-            other = by_left[place]
-            place += 1
-            if groups[other] >= 0:
-                continue
-            other_width, other_height = hits[other, WIDTH], hits[other, HEIGHT]
-            across = min(width, other_width, (width + other_width) / 2 - abs(x - hits[other, X]))
-            down = min(height, other_height, (height + other_height) / 2 - abs(y - hits[other, Y]))
-            if across > 0 and down > 0:
-                area, other_area = width * height, other_width * other_height
-                whole = min(area, other_area) if of_smaller else area + other_area - across * down
-                if across * down > overlap * whole:
-                    groups[other] = found
+        owners[own], leaders[found] = found, leader
+        x, y, width, height = boxes[0, own], boxes[1, own], boxes[2, own], boxes[3, own]
+        behind = widest if of_smaller or widest * overlap < width else width / overlap
+        first, area = count_up_to(lefts, lefts[own] - behind), width * height
+        for other in range(np.uint64(first), np.uint64(count_up_to(lefts, lefts[own] + width))):
+            other_width, other_height = boxes[2, other], boxes[3, other]
+            across = _least(
+                _least(width, other_width), (width + other_width) * half - abs(x - boxes[0, other])
+            )
+            down = _least(
+                _least(height, other_height), (height + other_height) * half - abs(y - boxes[1, other])
+            )
+            other_area = other_width * other_height
+            enough = share * (_least(area, other_area) if of_smaller else area + other_area)
+            taken = (across > 0) & (across * down > enough) & (owners[other] < 0)
+            owners[other] = np.int32(found) if taken else owners[other]
         found += 1
-    return leaders[:found], groups
+    for row in range(len(hits)):
+        groups[row] = owners[places[row]]
+    return found
+
+
+@kernel(no_cpython_wrapper=True)
+def _least(first: np.float32, second: np.float32) -> np.float32:
+    return first if first < second else second
 
 
 def group_in_torch(hits: Tensor, overlap: float, of_smaller: bool = False) -> tuple[Tensor, Tensor]:

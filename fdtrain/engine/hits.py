@@ -24,6 +24,12 @@ def sizes(hits: Tensor) -> Tensor:
     return hits[:, EXTENT].prod(dim=1, keepdim=True).sqrt()
 
 
+def frames(hits: Tensor, size: float, offset: tuple[float, float]) -> Tensor:
+    """Where the window lies, as `crop` takes it, in which each candidate has this `size` and `offset`."""
+    axes = hits[:, TURN] * (sizes(hits) / size)
+    return torch.cat([hits[:, CENTRE] - turned(hits.new_tensor([[offset]]), axes)[:, 0], axes], dim=1)
+
+
 def turned(offsets: Tensor, turn: Tensor) -> Tensor:
     """Offsets (N, K, 2) in an upright face's frame, once it is turned counter-clockwise by (cos, sin)."""
     cos, sin = turn[:, 0, None], turn[:, 1, None]

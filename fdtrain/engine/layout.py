@@ -2,9 +2,6 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import lru_cache
-
-import numpy as np
 
 from fdtrain.errors import InputError
 
@@ -13,6 +10,7 @@ MAX_LEVEL_PIXELS = 400_000_000
 SHELF_FILL, SMALL_LEVEL = 0.7, 64
 WINDOWS_WORTH_A_CALL = 900
 Region = tuple[int, int, int]
+Tile = tuple[int, int, int, int]
 
 
 @dataclass(frozen=True)
@@ -38,6 +36,10 @@ class Level:
     """The level that this one is resized from; None for the image itself."""
     top: int = 0
     left: int = 0
+
+    @property
+    def region(self) -> tuple[slice, slice]:
+        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
 
 
 @dataclass
@@ -75,11 +77,14 @@ def _levels(image: int, height: int, width: int, scales: Scales) -> list[Level]:
         scale /= 2
     levels.sort(key=lambda each: -each.scale)
     original = next(each for each in levels if math.isclose(each.scale, 1))
-    for index, each in enumerate(levels):
-        # Fewer generations blur less, so the finest level that does not alias is the parent.
-        finer = [other for other in levels[:index] if other.scale < 1 or other is original]
-        near = [other for other in finer if _is_smooth(other.scale / each.scale)]
-        each.parent = None if each is original else (near[:1] or finer[-1:] or [original])[0]
+    finer: list[Level] = []
+    for each in levels:
+        if each is not original:
+            # Fewer generations blur less, so the finest level that does not alias is the parent.
+            near = (other for other in finer if _is_smooth(other.scale / each.scale))
+            each.parent = next(near, finer[-1] if finer else original)
+        if each.scale < 1 or each is original:
+            finer.append(each)
     return levels
 
 
@@ -93,7 +98,6 @@ def _fits(level: Level, scales: Scales) -> bool:
     return level.height + 2 * scales.pad >= height and level.width + 2 * scales.pad >= width
 
 
-@lru_cache(maxsize=64)
 def plan(shapes: tuple[tuple[int, int], ...], scales: Scales) -> Layout:
     """Pack the levels of images of these (height, width) on shelves, each padded and on the stride's grid."""
     levels = [level for image, shape in enumerate(shapes) for level in _levels(image, *shape, scales)]
@@ -121,8 +125,8 @@ def plan(shapes: tuple[tuple[int, int], ...], scales: Scales) -> Layout:
         left += cell(level.width)
         if level.scanned:
             layout.shelves[-1] = (top, shelf_height, left)
-            room = np.array([level.height, level.width]) + 2 * scales.pad - scales.window
-            layout.windows += int((room // scales.stride + 1).prod())
+            rows = (level.height + 2 * scales.pad - scales.window[0]) // scales.stride + 1
+            layout.windows += rows * ((level.width + 2 * scales.pad - scales.window[1]) // scales.stride + 1)
         previous = level
     layout.height = top + shelf_height
     return layout
@@ -142,9 +146,7 @@ def _joined(regions: list[Region], window: tuple[int, int], stride: int) -> list
     return joined
 
 
-def tiles(
-    regions: list[Region], window: tuple[int, int], stride: int, most: int
-) -> list[tuple[int, int, int, int]]:
+def tiles(regions: list[Region], window: tuple[int, int], stride: int, most: int) -> list[Tile]:
     """Cut (top, height, width) regions into (top, left, height, width) tiles of about `most` windows each.
 
     Tiles overlap by a window less a stride, so every window lies in exactly one.

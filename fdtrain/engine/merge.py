@@ -1,11 +1,15 @@
 """Turning the many hits around a face into one."""
 
+from typing import Any, cast
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from fdtrain.engine.grouping import group
-from fdtrain.engine.hits import EXTRA, IMAGE, SCORE
+from fdtrain.engine.hits import EXTRA, IMAGE, SCORE, X
 from fdtrain.errors import InputError, suggest
+from fdtrain.kernels import kernel
 
 EVIDENCE = ("sum", "max", "count")
 
@@ -45,19 +49,37 @@ class Merge(nn.Module):
     def collapse(self, hits: Tensor) -> Tensor:
         """One row a group. With an arbiter, the extra columns are sums and not means."""
         leaders, groups = group(hits, self.iou)
-        best = hits.index_select(0, leaders)
-        weights = hits[:, SCORE, None]
-        weighted = hits * weights
-        weighted[:, SCORE, None] = weights
-        sums = torch.zeros_like(best).index_add_(0, groups, weighted)
-        merged = sums / sums[:, SCORE, None]
-        merged[:, IMAGE] = best[:, IMAGE]
+        # NumPy takes the same expressions as torch, at a fraction of the cost a call.
+        table, best = cast(Any, (hits.numpy(), leaders.numpy()) if hits.is_cpu else (hits, leaders))
+        sums = _weighted_sums(hits, groups, len(best), EXTRA if self.arbiter is not None else hits.shape[1])
+        totals, counts = sums[:, SCORE], sums[:, IMAGE]
+        merged = sums / totals[:, None]
         if self.arbiter is not None:
-            merged[:, EXTRA:] = torch.zeros_like(best[:, EXTRA:]).index_add_(0, groups, hits[:, EXTRA:])
-        merged[:, SCORE] = (best if self.evidence == "max" else sums)[:, SCORE]
-        if self.evidence == "count" or self.least > 1:
-            counts = groups.bincount(minlength=len(best))
-            if self.evidence == "count":  # the margins only break ties
-                merged[:, SCORE] = counts + merged[:, SCORE] / (merged[:, SCORE] + counts)
-            merged = merged[counts >= self.least]
-        return merged
+            merged[:, EXTRA:] = sums[:, EXTRA:]
+        merged[:, IMAGE] = table[best, IMAGE]
+        if self.evidence == "count":  # the margins only break ties
+            merged[:, SCORE] = counts + totals / (totals + counts)
+        else:
+            merged[:, SCORE] = table[best, SCORE] if self.evidence == "max" else totals
+        return torch.as_tensor(merged[counts >= self.least] if self.least > 1 else merged)
+
+
+def _weighted_sums(hits: Tensor, groups: Tensor, count: int, weighted: int) -> Any:
+    """Each group's count, and its columns' sums. Those from X up to `weighted` are weighted by margin."""
+    if hits.is_cpu:
+        sums = np.zeros((count, hits.shape[1]), np.float32)
+        _add_up(np.ascontiguousarray(hits.numpy()), groups.numpy(), weighted, sums)
+        return sums
+    terms = hits.clone()
+    terms[:, IMAGE] = 1
+    terms[:, X:weighted] *= hits[:, SCORE, None]
+    return terms.new_zeros(count, hits.shape[1]).index_add_(0, groups, terms)
+
+
+@kernel
+def _add_up(hits: np.ndarray, groups: np.ndarray, weighted: int, sums: np.ndarray) -> None:
+    for n in range(len(hits)):
+        sums[groups[n], IMAGE] += 1
+        for column in range(SCORE, hits.shape[1]):
+            weight = hits[n, SCORE] if X <= column < weighted else np.float32(1)
+            sums[groups[n], column] += hits[n, column] * weight

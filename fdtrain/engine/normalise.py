@@ -54,7 +54,7 @@ class Normaliser(nn.Module):
             return windows
         if self.kind == "scale":
             return windows / 127.5 - 1
-        if self.kind == "equalise" and windows.device.type == "cpu" and not torch.compiler.is_exporting():
+        if self.kind == "equalise" and windows.is_cpu and not torch.compiler.is_exporting():
             columns = windows.flatten(1).T.contiguous().numpy()
             equalised = np.empty_like(columns)
             _equalise(columns, self.basis.numpy(), self.average.numpy(), equalised)

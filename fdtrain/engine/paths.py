@@ -9,13 +9,17 @@ It earns a faster path by offering one of:
 """
 
 import math
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from fdtrain.engine.filters import FilterBank
+from fdtrain.engine.integers import IntegerNetwork
 from fdtrain.engine.normalise import Normaliser
+from fdtrain.engine.quantise import suits
 from fdtrain.models import CONTRAST_FLOOR
 
 GPU_BYTES_PER_WINDOW_PIXEL = 64
@@ -99,22 +103,28 @@ class OwnPath(ExactPath):
 
 
 class ConvolutionalPath(ExactPath):
-    """Run the whole network over the tile."""
+    """Run the whole network over the tile: on a CPU in 16-bit integers, or else by ONNX Runtime."""
 
     tile_windows = 2**13
 
     def __init__(self, scorer: Any, normaliser: Normaliser, window: tuple[int, int]) -> None:
         super().__init__(scorer, normaliser, window)
-        self.network = self._in_torch
-        if normaliser.basis.device.type == "cpu":
-            from fdtrain.engine.graphs import compile_layers
+        fits = normaliser.basis.is_cpu and suits(scorer.layers)
+        self.integers = IntegerNetwork(scorer.layers) if fits else None
 
-            self.network = compile_layers(scorer.layers)  # type: ignore[assignment]
-
-    def _in_torch(self, pixels: Tensor) -> Tensor:
+    def network(self, pixels: Tensor) -> Tensor:
+        if pixels.is_cpu:
+            outputs = self.integers(pixels.numpy()) if self.integers else None
+            return self._in_onnx(pixels) if outputs is None else torch.from_numpy(outputs)
         # Grey levels are exact in half precision, and its 11 bits are as many as TF32 convolutions keep.
         with torch.autocast(pixels.device.type, torch.float16, enabled=pixels.is_cuda):
             return self.scorer.layers(pixels.float()).float()
+
+    @cached_property
+    def _in_onnx(self) -> Callable[[Tensor], Tensor]:
+        from fdtrain.engine.graphs import compile_layers
+
+        return compile_layers(self.scorer.layers)
 
     def score(self, windows: Tensor) -> Tensor:
         return self.network(windows).flatten(1)
@@ -140,7 +150,7 @@ class ConvolutionalPath(ExactPath):
 
 
 def choose_path(scorer: Any, normaliser: Normaliser, window: tuple[int, int]) -> ExactPath:
-    if hasattr(scorer, "dense") and normaliser.kind == "none" and normaliser.basis.device.type == "cpu":
+    if hasattr(scorer, "dense") and normaliser.kind == "none" and normaliser.basis.is_cpu:
         return OwnPath(scorer, normaliser, window)
     if hasattr(scorer, "layers") and hasattr(scorer, "stride") and normaliser.kind == "none":
         return ConvolutionalPath(scorer, normaliser, window)

@@ -10,17 +10,19 @@ from torch import Tensor, nn
 
 from fdtrain.engine.detections import Detections, squash
 from fdtrain.engine.detector import Detector, Search
-from fdtrain.engine.hits import COS, EXTENT, EXTRA, IMAGE, SCORE, SIN, corners
-from fdtrain.engine.layout import Scales, tiles
+from fdtrain.engine.hits import CENTRE, COS, EXTENT, EXTRA, IMAGE, SCORE, SIN
+from fdtrain.engine.layout import Scales, Tile, tiles
 from fdtrain.engine.paths import block_size
 from fdtrain.engine.pyramid import Pyramid
 from fdtrain.engine.stage import Stage
 from fdtrain.engine.threads import engine_threads_only, parallel_map, thread_count
 from fdtrain.errors import InputError
+from fdtrain.geometry import boxes_around
 from fdtrain.images import ImageLike
+from fdtrain.kernels import kernel
 
 # Less work than this is done sooner than another thread wakes.
-LEAST_WINDOWS_TO_SHARE, LEAST_PIXELS_TO_SHARE = 4000, 22_000
+LEAST_WINDOWS_TO_SHARE, LEAST_PIXELS_TO_SHARE = 6000, 22_000
 MOST_WINDOWS_A_TASK = 2**17
 GPU_TILE_WINDOWS = 2**23
 
@@ -86,13 +88,14 @@ class WindowDetector(Detector):
         batches = [images[len(images) * n // count : len(images) * (n + 1) // count] for n in range(count)]
 
         def run(batch: Sequence[Any]) -> list[Detections]:
-            return self.detections(self.survivors(Pyramid(batch, scales, device), self.stages), len(batch))
+            return self.search_pyramid(Pyramid(batch, scales, device), len(batch))
 
         return [found for part in parallel_map(run, batches, device) for found in part]
 
     @engine_threads_only()
     def survivors(self, pyramid: Pyramid, stages: Sequence[Stage], slack: float = 0.0) -> Tensor:
         """The hits that pass all of `stages`, the last with its floor lowered by `slack`."""
+        stages = list(stages)
         floors = [float(stage.floor) for stage in stages]
         floors[-1] -= slack
         # Up to the first merge, hits go through tile by tile, so that they need never all be held.
@@ -108,18 +111,24 @@ class WindowDetector(Detector):
         for n in range(streamed, len(stages)):
             if n > streamed:
                 hits = verify(pyramid, stages[n], hits, floors[n])
-            if (merge := stages[n].merge) is not None and len(hits):
-                hits = merge(hits)
-                if self.gives_angles:
-                    hits[:, COS:EXTRA] = nn.functional.normalize(hits[:, COS:EXTRA])
+            for look in range(stages[n].looks):
+                if look:
+                    hits = verify(pyramid, stages[n], hits, floors[n], again=True)
+                if (merge := stages[n].merge) is not None and hits.shape[0]:
+                    hits = merge(hits)
+                    if self.gives_angles:
+                        hits[:, COS:EXTRA] = nn.functional.normalize(hits[:, COS:EXTRA])
         return hits
 
-    def detections(self, hits: Tensor, images: int) -> list[Detections]:
-        hits = hits.cpu()
-        table = hits.numpy()
+    def search_pyramid(self, pyramid: Pyramid, images: int) -> list[Detections]:
+        """The detections in each of the pyramid's images."""
+        table = self.survivors(pyramid, self.stages).cpu().numpy()
         if self.gives_angles:  # the box stays upright, so it trades height for width as the face lies down
             table[:, EXTENT] += table[:, SIN, None] ** 2 * (table[:, EXTENT][:, ::-1] - table[:, EXTENT])
-        found = Detections(corners(hits).numpy(), squash(table[:, SCORE], self.even_odds))
+        even_odds = self.even_odds * self._hits_gained(pyramid.scales)
+        found = Detections(
+            boxes_around(table[:, CENTRE], table[:, EXTENT]), squash(table[:, SCORE], even_odds)
+        )
         if self.gives_angles:
             found.angles = np.degrees(np.arctan2(table[:, SIN], table[:, COS]))
         if self.gives_landmarks:
@@ -132,6 +141,14 @@ class WindowDetector(Detector):
             for rows in np.split(order, np.searchsorted(table[order, IMAGE], range(1, images)))
         ]
 
+    def _hits_gained(self, scales: Scales) -> float:
+        """The evidence that a face gathers on this grid over the usual, so that scores keep their sense."""
+        merge = next((stage.merge for stage in self.stages if stage.merge is not None), None)
+        if merge is None or merge.evidence == "max":
+            return 1.0
+        usual = self.scales(Search())
+        return (usual.stride / scales.stride) ** 2 * math.log(usual.step) / math.log(scales.step)
+
 
 def scan(pyramid: Pyramid, stage: Stage, floor: float, then: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
     """Score every window. Each batch of candidates above `floor` and their outputs goes through `then`."""
@@ -140,52 +157,71 @@ def scan(pyramid: Pyramid, stage: Stage, floor: float, then: Callable[[Tensor, T
         nothing = canvas.new_zeros((0, EXTRA), dtype=torch.float32)
         return then(nothing, _no_outputs(stage))
     path = stage.path
-    if canvas.device.type == "cpu":
+    if canvas.is_cpu:
         pieces = tiles(layout.shelves, stage.window, stride, path.tile_windows)
-        sharing = min(thread_count(), layout.windows // LEAST_WINDOWS_TO_SHARE)
     else:
         whole = (0, sum(height for _, height, _ in layout.shelves), layout.width)
-        pieces, sharing = tiles([whole], stage.window, stride, GPU_TILE_WINDOWS), 1
+        pieces = tiles([whole], stage.window, stride, GPU_TILE_WINDOWS)
 
-    def search(task: list[tuple[int, int, int, int]]) -> list[tuple[Tensor, Tensor]]:
-        return [
-            _above(
-                path.scan(canvas[top : top + height, left : left + width], stride), floor, left, top, stride
-            )
-            for top, left, height, width in task
-        ]
+    def search(tile: Tile) -> tuple[Tensor, Tensor]:
+        top, left, height, width = tile
+        return _above(
+            path.scan(canvas[top : top + height, left : left + width], stride), floor, left, top, stride
+        )
 
     def pass_on(found: list[tuple[Tensor, Tensor]]) -> Tensor:
         places, outputs = (_joined(list(column)) for column in zip(*found, strict=True))
-        inside, *origins = pyramid.locate(places)
-        rows = inside.nonzero()[:, 0]
-        return then(stage.place(*origins).index_select(0, rows), outputs.index_select(0, rows))
+        rows, hits = stage.place(pyramid, places)
+        return then(hits, outputs.index_select(0, rows))
 
-    least_tasks = math.ceil(layout.windows / MOST_WINDOWS_A_TASK)
-    tasks = _deal(pieces, min(max(sharing, least_tasks), len(pieces)))
-    if least_tasks > 1:
-        return _joined(parallel_map(lambda task: pass_on(search(task)), tasks, canvas.device))
-    # For a small scan, threads would lose more in waiting for the GIL than they gain on the many small steps.
-    return pass_on([tile for found in parallel_map(search, tasks, canvas.device) for tile in found])
+    if layout.windows < LEAST_WINDOWS_TO_SHARE:
+        return pass_on([search(tile) for tile in pieces])
+    if layout.windows <= MOST_WINDOWS_A_TASK:
+        # Threads would lose more in waiting for the GIL than they gain on the many small steps that follow.
+        return pass_on(parallel_map(search, pieces, canvas.device))
+    tasks = _deal(
+        pieces, min(max(math.ceil(layout.windows / MOST_WINDOWS_A_TASK), thread_count()), len(pieces))
+    )
+    return _joined(parallel_map(lambda task: pass_on([search(tile) for tile in task]), tasks, canvas.device))
 
 
 def _above(scores: Tensor, floor: float, left: int, top: int, stride: int) -> tuple[Tensor, Tensor]:
     """The canvas places (N, 2) and outputs (N, C) of a tile's windows that pass."""
-    # NumPy takes the same expressions as torch, at a fraction of the cost a call.
-    library, table = cast(Any, (np, scores.numpy()) if scores.is_cpu else (torch, scores))
-    rows, columns = library.where(table[0] > floor)
-    places = library.stack([columns * stride + left, rows * stride + top], 1)
-    return torch.as_tensor(places), torch.as_tensor(table[:, rows, columns].T)
+    if not scores.is_cpu:
+        rows, columns = torch.where(scores[0] > floor)
+        return torch.stack([columns * stride + left, rows * stride + top], 1), scores[:, rows, columns].T
+    table = np.ascontiguousarray(scores.numpy(), np.float32)
+    places, outputs = (
+        np.empty((table[0].size, 2), np.int64),
+        np.empty((table[0].size, len(table)), np.float32),
+    )
+    count = _pick(table, floor, left, top, stride, places, outputs)
+    return torch.from_numpy(places[:count].copy()), torch.from_numpy(outputs[:count].copy())
+
+
+@kernel
+def _pick(
+    table: np.ndarray, floor: float, left: int, top: int, stride: int, places: np.ndarray, outputs: np.ndarray
+) -> int:
+    count = 0
+    for row in range(table.shape[1]):
+        for column in range(table.shape[2]):
+            if table[0, row, column] > floor:
+                places[count, 0], places[count, 1] = column * stride + left, row * stride + top
+                for k in range(len(table)):
+                    outputs[count, k] = table[k, row, column]
+                count += 1
+    return count
 
 
 def _joined(parts: list[Tensor]) -> Tensor:
     return parts[0] if len(parts) == 1 else torch.cat(parts)
 
 
-def _deal(pieces: list[tuple[int, int, int, int]], count: int) -> list[list[tuple[int, int, int, int]]]:
+def _deal(pieces: list[Tile], count: int) -> list[list[Tile]]:
     """Cut the list of tiles into `count` runs of about equal area."""
     total, done = sum(height * width for _, _, height, width in pieces), 0
-    tasks: list[list[tuple[int, int, int, int]]] = [[] for _ in range(count)]
+    tasks: list[list[Tile]] = [[] for _ in range(count)]
     for piece in pieces:
         area = piece[2] * piece[3]
         tasks[int((done + area / 2) * count / total)].append(piece)
@@ -195,20 +231,18 @@ def _deal(pieces: list[tuple[int, int, int, int]], count: int) -> list[list[tupl
 
 def score_candidates(pyramid: Pyramid, stage: Stage, hits: Tensor) -> Tensor:
     """The stage's outputs (N, C) for one or more candidates."""
+    count, path = hits.shape[0], stage.path
     least = LEAST_PIXELS_TO_SHARE // (stage.window[0] * stage.window[1])
-    share = max(math.ceil(len(hits) / thread_count()), least, 1) if hits.device.type == "cpu" else len(hits)
-    path = stage.path
-    blocks = hits.split(min(share, block_size(stage.window, hits.device)))
+    share = max(math.ceil(count / thread_count()), least, 1) if hits.is_cpu else count
+    share = min(share, block_size(stage.window, hits.device))
+    blocks = hits.split(share) if share < count else [hits]
     return _joined(parallel_map(lambda block: path.score(stage.cut(pyramid, block)), blocks, hits.device))
 
 
-def verify(pyramid: Pyramid, stage: Stage, hits: Tensor, floor: float) -> Tensor:
+def verify(pyramid: Pyramid, stage: Stage, hits: Tensor, floor: float, again: bool = False) -> Tensor:
     hits = stage.spread(hits)
-    if not len(hits):
-        return stage.refine(hits, _no_outputs(stage), floor)
-    outputs = score_candidates(pyramid, stage, hits)
-    rows = (outputs[:, 0] > floor).nonzero()[:, 0]
-    return stage.refine(hits.index_select(0, rows), outputs.index_select(0, rows), floor)
+    outputs = score_candidates(pyramid, stage, hits) if hits.shape[0] else _no_outputs(stage)
+    return stage.refine(hits, outputs, floor, again)
 
 
 def _no_outputs(stage: Stage) -> Tensor:

@@ -7,16 +7,16 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from fdtrain.engine.hits import CENTRE, EXTENT, EXTRA, IMAGE, SCORE, TURN, sizes, turned
+from fdtrain.engine.hits import CENTRE, EXTENT, TURN, sizes, turned
 from fdtrain.engine.merge import Merge
 from fdtrain.engine.normalise import Normaliser
 from fdtrain.engine.paths import ExactPath, choose_path
 from fdtrain.engine.pyramid import Pyramid
-from fdtrain.errors import InputError
+from fdtrain.engine.refine import Reading, refine
+from fdtrain.errors import InputError, require_range
 
-MAX_WINDOW_SIDE = 128
+MAX_WINDOW_SIDE, MOST_LOOKS = 128, 8
 FACE_BOX = (0.9, 1.17, 0.0, -0.03)
 """A brow-to-chin box in a window that holds the face from brow to just below the mouth."""
 OUTPUT_COLUMNS = {"box": 4, "angle": 2, "landmarks": 10}
@@ -34,7 +34,8 @@ class Stage(nn.Module):
     `window` is (height, width). `box` places the object in it: its width and height, then its centre's
     x and y from the window's, all in window widths. Every later stage looks at the candidates of the one
     before, and also at their neighbours `shifts` window pixels away and `zooms` times the size.
-    `carry` is the share of a candidate's earlier score that it keeps.
+    `carry` is the share of a candidate's earlier score that it keeps. With more `looks` than one, the stage
+    scores its own corrected boxes again, and the margins add up.
     """
 
     def __init__(
@@ -47,13 +48,15 @@ class Stage(nn.Module):
         shifts: Sequence[float] = (0,),
         zooms: Sequence[float] = (1,),
         carry: float = 0.0,
+        looks: int = 1,
     ) -> None:
         super().__init__()
         if len(window) != 2 or not all(
             isinstance(side, int) and 4 <= side <= MAX_WINDOW_SIDE for side in window
         ):
             raise InputError(f"window is {window}; give [height, width], each from 4 to {MAX_WINDOW_SIDE}")
-        self.scorer, self.merge, self.carry = scorer, merge, carry
+        require_range("looks", looks, 1, MOST_LOOKS)
+        self.scorer, self.merge, self.carry, self.looks = scorer, merge, carry, looks
         self.window = (window[0], window[1])
         if tuple(own := getattr(scorer, "window", window)) != self.window:
             raise InputError(
@@ -63,18 +66,29 @@ class Stage(nn.Module):
         self.floor = nn.Buffer(torch.zeros(()))
         self.size = math.sqrt(box[0] * box[1]) * window[1]
         """The object's size in window pixels."""
-        self.extent = nn.Buffer(torch.tensor(box[:2]) * float(window[1]), persistent=False)
-        self.offset = nn.Buffer(torch.tensor(box[2:]) * float(window[1]), persistent=False)
-        self.centred = not any(box[2:])
-        self.neighbours = nn.Buffer(
-            torch.tensor(list(product(shifts, shifts, zooms))).float(), persistent=False
-        )
+        width, height, across, down = (float(each * window[1]) for each in box)
+        self.extent, self.offset = (width, height), (across, down)
+        """The object's box, and its centre from the window's, in window pixels."""
+        self.neighbours = [*product(shifts, shifts, zooms)]
         self.columns: dict[str, slice] = {}
         self.width = 1
         for name in getattr(scorer, "predicts", ()):
             count = len(scorer.get_buffer("floors")) if name == "votes" else OUTPUT_COLUMNS[name]
             self.columns[name] = slice(self.width, self.width + count)
             self.width += count
+        shift, angle, points, votes = (
+            self.columns.get(name, slice(0, 0)) for name in (*OUTPUT_COLUMNS, "votes")
+        )
+        self.reading = Reading(
+            box=shift.start,
+            angle=angle.start,
+            landmarks=points.start,
+            votes=votes.start,
+            points=(points.stop - points.start) // 2,
+            members=votes.stop - votes.start,
+            width=width / self.size,
+            height=height / self.size,
+        )
         self._path: ExactPath | None = None
 
     @property
@@ -101,53 +115,26 @@ class Stage(nn.Module):
         outputs = self.scorer(self.normaliser(windows))
         return outputs[:, None] if outputs.ndim == 1 else outputs
 
-    def place(self, images: Tensor, corners: Tensor, reach: Tensor) -> Tensor:
-        """Upright candidates for scanned windows, from what `Pyramid.locate` says of them."""
-        centre = self.offset + self.offset.new_tensor(self.window[::-1]) / 2
-        zeros = torch.zeros_like(images)
-        return torch.cat(
-            [images, zeros, corners.addcmul(centre, reach), self.extent * reach, zeros + 1, zeros], 1
-        )
+    def place(self, pyramid: Pyramid, places: Tensor) -> tuple[Tensor, Tensor]:
+        """Which windows at these canvas `places` lie within a level, and the upright candidates in those."""
+        (height, width), (across, down) = self.window, self.offset
+        return pyramid.locate(places, (width / 2 + across, height / 2 + down, *self.extent))
 
     def spread(self, hits: Tensor) -> Tensor:
         """Each candidate and its neighbours."""
         if len(self.neighbours) == 1:
             return hits
-        moves = turned(self.neighbours[None, :, :2], hits[:, TURN]) * (sizes(hits) / self.size)[:, None]
-        spread = hits[:, None].repeat(1, len(self.neighbours), 1)
+        neighbours = hits.new_tensor(self.neighbours)
+        moves = turned(neighbours[None, :, :2], hits[:, TURN]) * (sizes(hits) / self.size)[:, None]
+        spread = hits[:, None].repeat(1, len(neighbours), 1)
         spread[..., CENTRE] += moves
-        spread[..., EXTENT] *= self.neighbours[:, 2:]
+        spread[..., EXTENT] *= neighbours[:, 2:]
         return spread.flatten(0, 1)
-
-    def frames(self, hits: Tensor) -> tuple[Tensor, Tensor]:
-        """Where the window lies for each candidate, as `crop` takes it; and its pixels' reach (N,)."""
-        reach = sizes(hits) / self.size
-        centres, axes = hits[:, CENTRE], hits[:, TURN] * reach
-        if not self.centred:
-            centres = centres - turned(self.offset[None, None], axes)[:, 0]
-        return torch.cat([centres, axes], dim=1), reach[:, 0]
 
     def cut(self, pyramid: Pyramid, hits: Tensor, window: tuple[int, int] | None = None) -> Tensor:
         """The candidates' windows of grey levels; a larger `window` adds their surroundings."""
-        return pyramid.cut(hits[:, IMAGE], *self.frames(hits), window or self.window)
+        return pyramid.cut(hits, self.size, self.offset, window or self.window)
 
-    def refine(self, hits: Tensor, outputs: Tensor, floor: float) -> Tensor:
-        """The candidates with this stage's margins, and whatever else it predicts."""
-        image, score, centre, extent, turn = hits[:, :EXTRA].split_with_sizes([1, 1, 2, 2, 2], dim=1)
-        margin = outputs[:, :SCORE] - floor
-        size = sizes(hits)
-        extras = []
-        # A stage's predictions are in its own frame, which only a router before it can have turned.
-        if "landmarks" in self.columns:
-            points = turned(outputs[:, self.columns["landmarks"]].unflatten(1, (-1, 2)), turn * size)
-            extras.append((points + centre[:, None]).flatten(1))
-        if "votes" in self.columns:
-            extras.append(outputs[:, self.columns["votes"]])
-        if "box" in self.columns:
-            box = outputs[:, self.columns["box"]].clamp(-1.5, 1.5)
-            centre = centre + turned(box[:, None, :2], turn * size)[:, 0]
-            extent = box[:, 2:].exp() * size * (self.extent / self.size)
-        if "angle" in self.columns:
-            further = F.normalize(outputs[:, self.columns["angle"]])
-            turn = turned(further[:, None], turn * turn.new_tensor([1, -1]))[:, 0]
-        return torch.cat([image, margin.add(score, alpha=self.carry), centre, extent, turn, *extras], dim=1)
+    def refine(self, hits: Tensor, outputs: Tensor, floor: float, again: bool = False) -> Tensor:
+        """The candidates that pass, with this stage's margins and whatever else it predicts."""
+        return refine(hits, outputs, self.reading, floor, 1.0 if again else self.carry)

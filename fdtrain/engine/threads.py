@@ -1,18 +1,22 @@
 """The engine's CPU threads. Each runs whole tiles on its own, which beats splitting every small operation."""
 
+import ctypes
 import os
+import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _this_thread = threading.local()
+_this_cpu = ctypes.PyDLL(None).sched_getcpu if sys.platform == "linux" else lambda: -1
 
 
 def thread_count() -> int:
@@ -63,22 +67,46 @@ def _pool(size: int, process: int) -> ThreadPoolExecutor:
     return pool
 
 
+def _leave(cpu: int) -> None:
+    """Linux often wakes a thread on its waker's core, and finds the idle one only after a scan is over."""
+    if sys.platform == "linux" and _this_cpu() == cpu and len(allowed := os.sched_getaffinity(0)) > 1:
+        with suppress(OSError):  # a sandbox may forbid it
+            os.sched_setaffinity(0, allowed - {cpu})
+            os.sched_setaffinity(0, allowed)
+
+
 def parallel_map(
     function: Callable[[Item], Result], items: Sequence[Item], device: torch.device
 ) -> list[Result]:
     """Apply `function` in inference mode; results keep the items' order. A GPU is parallel enough already."""
+    results: list[Any] = [None] * len(items)
+    waiting = iter(range(len(items)))
 
-    def run(item: Item) -> Result:
-        with torch.inference_mode():
-            return function(item)
+    def work(busy_cpu: int = -1) -> None:
+        if busy_cpu >= 0:
+            _leave(busy_cpu)
+        try:
+            with torch.inference_mode():
+                for n in waiting:
+                    results[n] = function(items[n])
+        finally:
+            deque(waiting, 0)  # after an error, the other threads take no more
 
-    threads = thread_count()
-    if threads == 1 or len(items) < 2 or device.type != "cpu":
-        return [run(item) for item in items]
-    pool = _pool(threads, os.getpid())
-    if len(items) > threads or torch.get_num_threads() > 1:
-        return list(pool.map(run, items))
-    # The caller is awake already, so it takes the first item itself.
-    others = pool.map(run, items[1:])
-    with _counting(1):
-        return [run(items[0]), *others]
+    threads = thread_count() if len(items) > 1 and device.type == "cpu" else 1
+    if threads == 1:
+        work()
+        return results
+    # The caller is awake already, so it works too, unless torch would split its operations.
+    joins_in, pool = torch.get_num_threads() == 1, _pool(threads, os.getpid())
+    busy_cpu = _this_cpu() if joins_in else -1
+    helpers = [pool.submit(work, busy_cpu) for _ in range(min(threads, len(items)) - joins_in)]
+    try:
+        if joins_in:
+            with _counting(1):
+                work()
+        for helper in helpers:
+            if not (joins_in and helper.cancel()):
+                helper.result()
+    finally:
+        deque(waiting, 0)
+    return results

@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import onnxruntime
@@ -12,6 +13,7 @@ from onnx import ModelProto
 from fdtrain import loading
 from fdtrain.engine.detections import Detections
 from fdtrain.engine.detector import Detector
+from fdtrain.engine.paths import ConvolutionalPath
 from fdtrain.engine.scanner import WindowDetector
 from fdtrain.engine.stage import Stage
 from fdtrain.errors import InputError, first_line
@@ -26,7 +28,7 @@ FLOOR_DROP, MOST_DROPS, LEAST_BOXES = 10.0, 30, 10
 
 
 def check_file(detector: Detector, path: Path) -> None:
-    loaded = loading.load(path, "cpu", trust=loading.classes_in(detector.spec))
+    loaded = loading.load(path, "cpu", trust=loading.classes_in(loading.pack(detector)))
     photo = skimage.data.astronaut()[:256, 96:352]
     frames = [np.roll(photo, 4 * n, axis=1) for n in range(3 if detector.needs_video else 1)]
     for pair in zip(*(each.detect_video(frames, threshold=0) for each in (detector, loaded)), strict=True):
@@ -39,6 +41,7 @@ def check_whole(detector: WindowDetector, model: ModelProto, landmarks: bool) ->
 
     The photo may hold nothing that this detector seeks, so a copy with lowered floors is compared too.
     """
+    detector = deepcopy(detector)
     photo, (height, width) = skimage.data.astronaut(), detector.stages[0].window
     eager = _eager(detector, photo)
     images = [
@@ -50,7 +53,7 @@ def check_whole(detector: WindowDetector, model: ModelProto, landmarks: bool) ->
     ]
     compared = 0
     for each, graph in ((detector, model), (eager, whole_model(eager, landmarks))):
-        session, expected = _open(detector.name, graph), each.detect(images)
+        session, expected = _open(detector.name, graph), in_floats(each).detect(images)
         results = [session.run(None, {"image": np.ascontiguousarray(image)}) for image in images]
         found = [Detections(boxes, scores, None, *points) for boxes, scores, *points in results]
         wrong, total = sum(map(unmatched, expected, found)), sum(map(len, expected))
@@ -60,6 +63,13 @@ def check_whole(detector: WindowDetector, model: ModelProto, landmarks: bool) ->
             )
         compared += total
     return compared
+
+
+def in_floats(detector: WindowDetector) -> WindowDetector:
+    """Make the detector compute as its ONNX file does, and not in the 16-bit integers that a CPU may use."""
+    for stage in detector.stages:
+        cast(ConvolutionalPath, stage.path).integers = None
+    return detector
 
 
 def _eager(detector: WindowDetector, photo: np.ndarray) -> WindowDetector:

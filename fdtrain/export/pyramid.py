@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
+from fdtrain.engine.atlas import SCALE_SLACK
 from fdtrain.engine.crop import FILL
 from fdtrain.engine.layout import MAX_LEVEL_PIXELS, Scales, plan
-from fdtrain.engine.pyramid import SCALE_SLACK
 from fdtrain.export.program import Value, join
 from fdtrain.images import MAX_PIXELS
 

@@ -42,7 +42,7 @@ def scorer_model(detector: WindowDetector, stage: Stage) -> ModelProto:
     scales = detector.scales(Search())
     facts = {
         "floor": float(stage.floor),
-        "box": [*stage.extent.tolist(), *stage.offset.tolist()],
+        "box": [*stage.extent, *stage.offset],
         "pyramid_step": scales.step,
         "stride": scales.stride,
     }

@@ -8,6 +8,7 @@ from onnx import ModelProto, TensorProto, helper
 from fdtrain.engine.detector import Search
 from fdtrain.engine.layout import Scales
 from fdtrain.engine.paths import ConvolutionalPath
+from fdtrain.engine.refine import MOST_CORRECTION
 from fdtrain.engine.scanner import WindowDetector
 from fdtrain.engine.stage import Stage
 from fdtrain.export.merge import CENTRE, EXTENT, LANDMARKS, SCORE, best_first, corners, merge
@@ -33,9 +34,11 @@ def whole_model(detector: WindowDetector, landmarks: bool) -> ModelProto:
     grey = to_grey(Value(program, "image", np.uint8))
     pyramid, hits = Pyramid(grey, scales), None
     for stage in detector.stages:
-        hits = _scan(pyramid, stage, scales) if hits is None else _verify(pyramid, stage, hits)
-        if stage.merge is not None:
-            hits = merge(stage.merge, hits)
+        for look in range(stage.looks):
+            carry = 1.0 if look else stage.carry
+            hits = _scan(pyramid, stage, scales) if hits is None else _verify(pyramid, stage, hits, carry)
+            if stage.merge is not None:
+                hits = merge(stage.merge, hits)
     assert hits is not None
     hits = best_first(hits)
     boxes = corners(hits).at_least(0).at_most(grey.shape[[1, 0, 1, 0]].to(np.float32))
@@ -65,7 +68,7 @@ def _network(stage: Stage, pixels: Value) -> Value:
 def _scan(pyramid: Pyramid, stage: Stage, scales: Scales) -> Value:
     program, (height, width) = pyramid.program, stage.window
     inset = pyramid.border - scales.pad
-    middle = stage.offset.numpy() + np.array([width, height]) / 2 - scales.pad
+    middle = np.array(stage.offset) + np.array([width, height]) / 2 - scales.pad
 
     def scan_level(n: Value, found: Value) -> list[Value]:
         level, rows, columns = pyramid.levels[n], pyramid.windows[n][0], pyramid.windows[n][1]
@@ -83,7 +86,7 @@ def _scan(pyramid: Pyramid, stage: Stage, scales: Scales) -> Value:
             centres = (
                 join([across, down + first], 0).transpose().to(np.float32) * scales.stride + middle
             ) / zoom
-            extents = centres * 0 + program.value(stage.extent.numpy()) / zoom
+            extents = centres * 0 + program.value(np.array(stage.extent)) / zoom
             return join([centres, extents, chosen], 1)
 
         band_rows = (program.value(WINDOWS_A_BAND, np.int64) / columns.at_least(1)).at_least(LEAST_BAND_ROWS)
@@ -91,23 +94,23 @@ def _scan(pyramid: Pyramid, stage: Stage, scales: Scales) -> Value:
 
     (found,) = program.loop(pyramid.count, [program.value(np.zeros((0, 4 + stage.width)))], scan_level)
     hits = join([found.columns(SCORE) * 0, found.part(0, 4, axis=1)], 1)
-    return _refine(stage, hits, found.part(4, axis=1))
+    return _refine(stage, hits, found.part(4, axis=1), 0.0)
 
 
-def _verify(pyramid: Pyramid, stage: Stage, hits: Value) -> Value:
+def _verify(pyramid: Pyramid, stage: Stage, hits: Value, carry: float) -> Value:
     program, hits = pyramid.program, _spread(stage, hits.part(0, LANDMARKS.start, axis=1))
 
     def score(first: Value, stop: Value) -> Value:
         some = hits.part(first, stop)
         reach = _sizes(some) / stage.size
-        windows = pyramid.cut(some.columns(CENTRE) - reach * stage.offset.numpy(), reach, stage.window)
+        windows = pyramid.cut(some.columns(CENTRE) - reach * np.array(stage.offset), reach, stage.window)
         return _network(stage, windows).reshape(0, -1)
 
     outputs = program.in_blocks(
         hits.length, CANDIDATES_AT_ONCE, program.value(np.zeros((0, stage.width))), score
     )
     passed = outputs.column(0) > float(stage.floor)
-    return _refine(stage, hits[passed], outputs[passed])
+    return _refine(stage, hits[passed], outputs[passed], carry)
 
 
 def _sizes(hits: Value) -> Value:
@@ -119,20 +122,18 @@ def _spread(stage: Stage, hits: Value) -> Value:
     if len(stage.neighbours) == 1:
         return hits
     reach = _sizes(hits) / stage.size
-    moved = [
-        hits * [1, 1, 1, zoom, zoom] + reach * [0, x, y, 0, 0] for x, y, zoom in stage.neighbours.tolist()
-    ]
+    moved = [hits * [1, 1, 1, zoom, zoom] + reach * [0, x, y, 0, 0] for x, y, zoom in stage.neighbours]
     return join(moved, 0)
 
 
-def _refine(stage: Stage, hits: Value, outputs: Value) -> Value:
+def _refine(stage: Stage, hits: Value, outputs: Value, carry: float) -> Value:
     centres, extents, sizes = hits.columns(CENTRE), hits.columns(EXTENT), _sizes(hits)
-    margins = outputs.columns(SCORE) - float(stage.floor) + hits.columns(SCORE) * stage.carry
+    margins = outputs.columns(SCORE) - float(stage.floor) + hits.columns(SCORE) * carry
     points = []
     if "landmarks" in stage.columns:
         points = [outputs.columns(stage.columns["landmarks"]) * sizes + join([centres] * 5, 1)]
     if "box" in stage.columns:
-        box = outputs.columns(stage.columns["box"]).at_least(-1.5).at_most(1.5)
+        box = outputs.columns(stage.columns["box"]).at_least(-MOST_CORRECTION).at_most(MOST_CORRECTION)
         centres = centres + box.part(0, 2, axis=1) * sizes
-        extents = box.part(2, axis=1).op("Exp") * sizes * (stage.extent.numpy() / stage.size)
+        extents = box.part(2, axis=1).op("Exp") * sizes * (np.array(stage.extent) / stage.size)
     return join([margins, centres, extents, *points], 1)

@@ -69,17 +69,18 @@ class GatedPyramid(Pyramid):
             torch.from_numpy(table).to(padded.device) for table in tables
         )
 
-    def locate(self, places: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def locate(self, places: Tensor, box: Sequence[float]) -> tuple[Tensor, Tensor]:
         places = places + self.shifts[torch.bucketize(places[:, 0].contiguous(), self.starts, right=True)]
         # A window across two pieces starts in a cell that is not wanted, and may lie below the last level.
         wanted = self.wanted[places[:, 1] // self.cell, places[:, 0] // self.cell]
         wanted &= places[:, 1] < sum(height for _, height, _ in self.whole.layout.shelves)
         wanted &= places[:, 0] < self.whole.layout.width
-        inside, image, corner, reach = self.whole.locate(places * wanted[:, None])
-        return inside & wanted, image, corner, reach
+        rows = wanted.nonzero()[:, 0]
+        inside, hits = self.whole.locate(places[rows], box)
+        return rows[inside], hits
 
-    def cut(self, images: Tensor, frames: Tensor, reach: Tensor, window: tuple[int, int]) -> Tensor:
-        return self.whole.cut(images, frames, reach, window)
+    def cut(self, hits: Tensor, size: float, offset: tuple[float, float], window: tuple[int, int]) -> Tensor:
+        return self.whole.cut(hits, size, offset, window)
 
 
 @kernel

@@ -41,7 +41,7 @@ class Gate(Detector):
         self, images: Sequence[np.ndarray], masks: Sequence[np.ndarray], share: float, search: Search
     ) -> list[Detections]:
         pyramid = GatedPyramid(Pyramid(images, self.inner.scales(search), self.inner.device), masks, share)
-        return self.inner.detections(self.inner.survivors(pyramid, self.inner.stages), len(images))
+        return self.inner.search_pyramid(pyramid, len(images))
 
 
 class SkinGate(Gate):

@@ -26,6 +26,8 @@ class Faces:
     least_size: float = 14.0
     turn: tuple[float, float] = (0.0, 0.12)
     boxed_share: float = 0.0
+    profiles: float = 0.0
+    stretch: float = 0.0
     most: int = 40_000
     degraded: float = 0.5
     upright: bool = True
@@ -36,6 +38,7 @@ class Faces:
     cut_off: float = 0.0
     light: float = 0.0
     soft: float = 0.0
+    blend: float = 0.0
     misplaced: float = 0.0
     misplaced_by: tuple[float, float] = (0.5, 0.9)
 

@@ -17,6 +17,7 @@ from fdtrain.training.config import Lesson
 from fdtrain.training.examples import Sheet, Targets, choose_faces, draw_negatives
 
 VALIDATION_FACES = 4000
+STRETCHED_COPIES = 3
 
 
 class Batch(NamedTuple):
@@ -81,7 +82,10 @@ class BootstrapData(lightning.LightningDataModule):
     def start_round(self, plan: Plan, rng: np.random.Generator) -> None:
         """Choose and degrade this round's faces, ahead of the training loop."""
         most = min(self.lesson.faces.most, plan.steps * plan.faces)
-        rows = self.rows if len(self.rows) <= most else np.sort(rng.choice(self.rows, most, replace=False))
+        rows = self.rows
+        if self.lesson.faces.stretch:
+            rows = rows.repeat(np.where(np.isnan(self.bank.labels["turn"][rows]), STRETCHED_COPIES, 1))
+        rows = rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))
         self.plan, self.sheet = plan, Sheet(self.bank, rows, self.stage, self.lesson.faces, rng)
         self.generator = torch.Generator(self.sheet.device).manual_seed(int(rng.integers(2**63)))
 
@@ -93,6 +97,10 @@ class BootstrapData(lightning.LightningDataModule):
         if misplaced:
             parts.append(self.sheet.misplaced(misplaced, generator))
         windows = torch.cat(parts)
+        if settings.blend:
+            shares = uniform((len(windows), 1, 1, 1), generator).clamp(min=0) * settings.blend
+            # Upside down, a false alarm no longer looks like the object.
+            windows = windows.lerp(self._from_pool(len(windows)).flip(2), shares)
         if settings.soft:
             soften(windows, settings.soft, self.stage.size, generator)
         if settings.light:

@@ -9,15 +9,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from fdtrain.data.augment import degrade, uniform
+from fdtrain.data.augment import degrade, stretch, uniform
 from fdtrain.data.bank import Bank
+from fdtrain.data.profiles import turn_aside
 from fdtrain.engine.crop import crop
-from fdtrain.engine.hits import turned
+from fdtrain.engine.hits import frames, turned
 from fdtrain.engine.stage import Stage
 from fdtrain.training.config import Faces
 
 # A patch pixel is finer than a window's by about as much as a pyramid level's parent is.
 OVERSAMPLING = 1.6
+FRONTAL_TURN = 0.1
 _MIRRORED_POINTS = [1, 0, 2, 4, 3]
 _PATCHES_AT_ONCE = 1024
 
@@ -43,6 +45,20 @@ def choose_faces(labels: np.ndarray, settings: Faces) -> np.ndarray:
     return np.flatnonzero(aligned | (boxed & (settings.boxed_share > 0 or boxed.sum() > aligned.sum())))
 
 
+def _reshape(
+    patches: np.ndarray, labels: np.ndarray, bank: Bank, settings: Faces, rng: np.random.Generator
+) -> None:
+    """Turn some frontal faces aside, and stretch the objects that have only a box. Both are relabelled."""
+    if settings.profiles:
+        frontal = (abs(labels["turn"]) < FRONTAL_TURN) & np.isfinite(labels["points"][:, :3]).all(axis=(1, 2))
+        for n in np.flatnonzero(frontal & (rng.random(len(labels)) < settings.profiles)):
+            scenery = bank.photo(int(rng.integers(len(bank.photo_records)))).pixels
+            labels["extent"][n] = turn_aside(patches[n], labels["points"][n], bank.size, scenery, rng)
+            labels["points"][n], labels["pose"][n], labels["angle"][n] = np.nan, np.nan, 0
+    for n in np.flatnonzero(np.isnan(labels["turn"])) if settings.stretch else ():
+        labels["extent"][n] *= stretch(patches[n], settings.stretch, rng)
+
+
 class Sheet:
     """Some patches of a bank, sized for one stage and stacked on the device."""
 
@@ -55,30 +71,34 @@ class Sheet:
         rng: np.random.Generator | None = None,
         margin: int = 0,
     ) -> None:
-        """With `rng`, the share `settings.degraded` of them is degraded."""
+        """With `rng`, some are reshaped and degraded, as `settings` ask."""
         self.stage, self.settings, self.device = stage, settings, stage.floor.device
         full = min(round(bank.side * OVERSAMPLING * stage.size / bank.size), bank.side)
         self.size = bank.size * full / bank.side
-        half_diagonal = math.hypot(*stage.window) / 2 + margin + float(stage.offset.norm())
+        half_diagonal = math.hypot(*stage.window) / 2 + margin + math.hypot(*stage.offset)
         reach = (half_diagonal / stage.size + settings.shift) * settings.zoom * self.size + 2
         trim = 0 if settings.misplaced else max(int(full / 2 - reach), 0)
         self.side = full - 2 * trim
         patches = np.empty((len(rows), self.side, self.side), np.uint8)
         method = cv2.INTER_AREA if bank.side > 2 * full else cv2.INTER_LINEAR
+        labels = bank.labels[rows]
+        boxed = np.isnan(labels["angle"])
         for start in range(0, len(rows), _PATCHES_AT_ONCE):
-            for n, patch in enumerate(bank.patches(rows[start : start + _PATCHES_AT_ONCE]), start):
+            some = slice(start, start + _PATCHES_AT_ONCE)
+            originals = bank.patches(rows[some])
+            if rng is not None:
+                _reshape(originals, labels[some], bank, settings, rng)
+            for n, patch in enumerate(originals, start):
                 patches[n] = cv2.resize(patch, (full, full), interpolation=method)[
                     trim : full - trim, trim : full - trim
                 ]
         if rng is not None:
             degrade((patches[n] for n in np.flatnonzero(rng.random(len(rows)) < settings.degraded)), rng)
         self.canvas = torch.from_numpy(patches).flatten(0, 1).to(self.device)
-        labels = bank.labels[rows]
         self.labels = {
             name: torch.tensor(labels[name].copy(), device=self.device)
             for name in ("extent", "points", "angle", "pose")
         }
-        boxed = np.isnan(labels["angle"])
         weights = np.ones(len(rows))
         if settings.boxed_share and 0 < boxed.mean() < settings.boxed_share:
             weights = np.where(
@@ -115,7 +135,9 @@ class Sheet:
         # The box stays upright in the window, so it trades height for width as the face lies down.
         extent = self.labels["extent"][rows]
         lying = (tilt.sin() ** 2 - own_angle.sin() ** 2)[:, None] * (extent.flip(1) - extent)
-        extent = (extent + lying).clamp(min=0.05) / zoom * (self.stage.size / self.stage.extent)
+        extent = (
+            (extent + lying).clamp(min=0.05) / zoom * (self.stage.size / extent.new_tensor(self.stage.extent))
+        )
 
         flipped = (mirror > 0) & settings.mirror
         sign = 1 - 2 * flipped.float()
@@ -174,7 +196,9 @@ class Sheet:
         hits = torch.cat(
             [torch.zeros_like(shift), centres, extents, angle.cos()[:, None], angle.sin()[:, None]], 1
         )
-        return crop(self.canvas, self.stage.frames(hits)[0], cells, window or self.stage.window)
+        return crop(
+            self.canvas, frames(hits, self.stage.size, self.stage.offset), cells, window or self.stage.window
+        )
 
 
 def draw_negatives(pool: Tensor, rows: Tensor, window: tuple[int, int], generator: torch.Generator) -> Tensor:

@@ -101,8 +101,7 @@ class Miner:
         places = torch.rand(3 * count if rows else 0, 2, generator=generator) * torch.tensor(
             [pyramid.layout.width, rows]
         )
-        inside, *origins = pyramid.locate(places.long().to(self.detector.device))
-        return self.stage.place(*origins)[inside]
+        return self.stage.place(pyramid, places.long().to(self.detector.device))[1]
 
     def mine(
         self, bank: Bank, floor: float, count: int, rng: np.random.Generator, share: tuple[int, int]

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from copy import deepcopy
 
 import numpy as np
 import onnx
@@ -14,6 +15,7 @@ from fdtrain.engine.hits import EXTRA
 from fdtrain.engine.merge import Merge
 from fdtrain.engine.scanner import WindowDetector
 from fdtrain.export import export, whole
+from fdtrain.export.checks import in_floats
 from fdtrain.export.merge import merge
 from fdtrain.export.program import Program, Value
 from fdtrain.images import load_grey
@@ -79,9 +81,19 @@ def mosaic(targets):
 )
 def test_the_whole_cascade_agrees_with_detect(cascade, cascade_onnx, mosaic, shape):
     image = mosaic[: shape[0], : shape[1]]
-    expected = cascade.detect(image)
+    expected = in_floats(deepcopy(cascade)).detect(image)
     assert_same(run(cascade_onnx, image), expected)
     assert len(expected) or min(shape) < 100
+
+
+def test_the_shipped_cascades_file_agrees_with_detect_as_users_call_it(astronaut):
+    detector = fdtrain.load(device="cpu")
+    model = whole.whole_model(detector, landmarks=False).SerializeToString()
+    for image in (astronaut, astronaut[::3, ::3], astronaut[:301, 50:377]):
+        expected, (boxes, scores) = detector.detect(image), run(model, image)
+        assert len(expected) == 1
+        np.testing.assert_allclose(boxes, expected.boxes, atol=0.5)
+        np.testing.assert_allclose(scores, expected.scores, atol=0.005)
 
 
 def test_the_file_needs_only_onnxruntime_and_numpy(cascade, cascade_onnx, mosaic, tmp_path):
@@ -102,12 +114,12 @@ def test_the_file_needs_only_onnxruntime_and_numpy(cascade, cascade_onnx, mosaic
     "settings",
     [
         {"pad": 5, "min_size": 9, "pyramid_step": 1.3},
-        {"min_size": 50, "last": {"carry": 0.5, "shifts": [-1, 1], "zooms": [1, 1.2]}},
+        {"min_size": 50, "last": {"carry": 0.5, "shifts": [-1, 1], "zooms": [1, 1.2], "looks": 2}},
         {"pyramid_step": 2, "last": {"merge": None, "box": [1.2, 0.5, 0.1, 0]}},
     ],
 )
 def test_other_pyramids_and_stages_agree_too(settings, astronaut):
-    detector = random_network(**settings)
+    detector = in_floats(random_network(**settings))
     model = whole.whole_model(detector, landmarks=True).SerializeToString()
     for image in (astronaut[:1, :1], astronaut[100:113, 200:215], astronaut[:177, 130:281]):
         expected = detector.detect(image)
