@@ -1,7 +1,7 @@
 """Building detectors from specs, and the detector file.
 
 A spec is plain data: `{"class": "package.module.Name", **arguments}`, where an argument may be another spec,
-a list of them, or `{"load": name}` for a shipped detector.
+a list of them, `{"load": name}` for a shipped detector, or the whole contents of another detector's file.
 """
 
 import sys
@@ -126,22 +126,32 @@ def unpack(content: dict[str, Any], path: Path, trust: Collection[str] | None = 
     return detector
 
 
-def pack(detector: Detector) -> dict[str, Any]:
-    borrowed = _borrowed(detector)
-    tensors = {key: value for key, value in detector.state_dict().items() if not key.startswith(borrowed)}
+def pack(detector: Detector, refer_to_shipped: bool = False) -> dict[str, Any]:
+    """The contents of a detector file. It holds every detector that this one was given, as they are now.
+
+    With `refer_to_shipped` it only names the shipped ones, and so changes when they do.
+    """
+    spec, given = dict(detector.spec), _given(detector)
+    for name in given:
+        inner = getattr(detector, name)
+        spec[name] = {"load": inner.name} if refer_to_shipped else pack(inner)
     return {
         "format": FORMAT_VERSION,
         "name": detector.name,
-        "spec": detector.spec,
+        "spec": spec,
         "threshold": float(detector.threshold),
-        "tensors": {key: value.detach().cpu().clone() for key, value in tensors.items()},
+        "tensors": {
+            key: value.detach().cpu().clone()
+            for key, value in detector.state_dict().items()
+            if key.partition(".")[0] not in given
+        },
     }
 
 
-def save(detector: Detector, path: PathLike) -> None:
+def save(detector: Detector, path: PathLike, refer_to_shipped: bool = False) -> None:
     # Through a handle, because torch would write the scratch file's name into the archive.
     with atomic_path(path) as scratch, scratch.open("wb") as handle:
-        torch.save(pack(detector), handle)
+        torch.save(pack(detector, refer_to_shipped), handle)
 
 
 def restore(module: nn.Module, tensors: dict[str, Tensor]) -> None:
@@ -150,14 +160,14 @@ def restore(module: nn.Module, tensors: dict[str, Tensor]) -> None:
         if key in tensors and tensors[key].shape != buffer.shape:
             owner, _, name = key.rpartition(".")
             setattr(module.get_submodule(owner), name, buffer.new_empty(tensors[key].shape))
-    borrowed = _borrowed(module)
-    module.load_state_dict({k: v for k, v in module.state_dict().items() if k.startswith(borrowed)} | tensors)
+    given = _given(module)
+    own = {key: value for key, value in module.state_dict().items() if key.partition(".")[0] in given}
+    module.load_state_dict(own | tensors)
 
 
-def _borrowed(module: nn.Module) -> tuple[str, ...]:
-    """The key prefixes of shipped detectors inside this one, which a file names and does not repeat."""
-    inner = ((key, child) for key, child in module.named_modules() if isinstance(child, Detector))
-    return tuple(f"{key}." for key, child in inner if key and "load" in child.spec)
+def _given(module: nn.Module) -> list[str]:
+    """The names of the finished detectors inside this one, which bring their own tensors."""
+    return [name for name, child in module.named_children() if isinstance(child, Detector) and child.spec]
 
 
 def build_detector(spec: dict[str, Any], name: str, trust: Collection[str] | None = None) -> Detector:
@@ -177,9 +187,9 @@ def build(spec: Any, trust: Collection[str] | None = None) -> Any:
     if "load" in spec:
         if spec["load"] not in (names := registry.detector_names()):
             raise InputError(f"{spec['load']} is not a shipped detector; {suggest(str(spec['load']), names)}")
-        detector = load(spec["load"], "cpu")
-        detector.spec = spec
-        return detector
+        return load(spec["load"], "cpu")
+    if "tensors" in spec:
+        return unpack(spec, Path(str(spec["name"])), trust)
     arguments = {key: build(value, trust) for key, value in spec.items() if key != "class"}
     return _module_class(spec["class"], trust)(**arguments) if "class" in spec else arguments
 

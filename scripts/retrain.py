@@ -6,7 +6,6 @@ python scripts/retrain.py DATA NAME   trains on the folders of DATA that the con
 import argparse
 import json
 import resource
-import shutil
 import sys
 import time
 from pathlib import Path
@@ -14,7 +13,7 @@ from pathlib import Path
 import torch
 
 import fdtrain
-from fdtrain import registry
+from fdtrain import loading, registry
 
 SCENERY = "scenery"
 
@@ -32,7 +31,7 @@ def retrain(data: Path, name: str, out: Path | None, resume: bool, overrides: li
         "gigabytes": round(usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6), 1),
         "threads": torch.get_num_threads(),
     }
-    shutil.copyfile(detector.run_folder / "detector.pt", registry.WEIGHTS / f"{name}.pt")
+    loading.save(detector, registry.WEIGHTS / f"{name}.pt", refer_to_shipped=True)
     # This process saw only the end of a resumed run, so its cost would understate the whole.
     figures = {} if resume else {"training": cost}
     (registry.WEIGHTS / f"{name}.json").write_text(json.dumps(figures) + "\n", "utf-8")
