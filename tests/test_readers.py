@@ -166,6 +166,20 @@ def test_the_same_labels_in_any_format_give_the_same_boxes(write, seed, tmp_path
     assert read(shutil.make_archive("export", "zip", tmp_path, folder.name)) == labels
 
 
+def test_label_studio_regions_are_read_or_refused_but_never_dropped():
+    def labelled(*regions):
+        sizes = {"original_width": 200, "original_height": 100}
+        results = [{"type": kind, "value": value | {kind: ["face"]}} | sizes for kind, value in regions]
+        return put("tasks.json", [{"data": {"image": "a.jpg"}, "annotations": [{"result": results}]}])
+
+    put("a.jpg")
+    ellipse = {"x": 50, "y": 50, "radiusX": 10, "radiusY": 5, "rotation": 90}
+    [record] = read_dataset(labelled(("ellipselabels", ellipse), ("choices", {})))
+    np.testing.assert_allclose(record.boxes, [[95, 30, 105, 70]], atol=1e-4)
+    with pytest.raises(InputError, match=r"a\.jpg.*brushlabels"):
+        read_dataset(labelled(("brushlabels", {"rle": [0]})))
+
+
 @pytest.mark.parametrize("write", WRITERS)
 def test_damaged_labels_are_read_or_refused_and_never_crash(write):
     put("images/a.jpg"), put("images/b.jpg")

@@ -1,15 +1,27 @@
 """COCO JSON, and Label Studio's own JSON."""
 
 import json
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from fdtrain.data.readers.finder import ImageFinder
-from fdtrain.data.readers.marks import Box, Mark, Marked, around_points, around_turned, from_corner
+from fdtrain.data.readers.marks import (
+    Box,
+    Mark,
+    Marked,
+    around_ellipse,
+    around_points,
+    around_turned,
+    from_corner,
+)
 from fdtrain.data.readers.text import number, read_bytes
 from fdtrain.errors import InputError, first_line
 from fdtrain.images import is_image_name
+
+# Label Studio's results that outline nothing, without the ending "labels".
+NOT_REGIONS = {"", "choices", "datetime", "keypoint", "number", "rating", "relation", "taxonomy", "textarea"}
 
 
 def read_json(path: Path, finder: ImageFinder) -> list[Marked]:
@@ -87,8 +99,13 @@ def _read_label_studio(tasks: list[Any], path: Path, finder: ImageFinder) -> Ite
         marked = Marked(finder.find(name, path), path)
         where = f"{path}, a region of {marked.image.name}"
         for region in done[-1]["result"]:
-            if region["type"] in ("rectanglelabels", "rectangle", "polygonlabels", "polygon"):
+            kind = region["type"].lower().removesuffix("labels")
+            if kind in ("rectangle", "polygon", "ellipse"):
                 marked.marks.append(_region(region, done[-1]["result"], where))
+            elif kind not in NOT_REGIONS:  # passed over, its object would be learned as background
+                raise InputError(
+                    f"{where}: cannot read a {region['type']!r:.40}; export rectangles or polygons"
+                )
         yield marked
 
 
@@ -98,12 +115,16 @@ def _region(region: dict[str, Any], results: list[Any], where: str) -> Mark:
     if "points" in value:
         xs, ys = zip(*value["points"], strict=True)
         box = around_points([number(x, where) * across for x in xs], [number(y, where) * down for y in ys])
+    elif "radiusX" in value:  # x and y are the centre, as Label Studio's code has it; its docs say a corner
+        x, y, first, second = (number(value[key], where) for key in ("x", "y", "radiusX", "radiusY"))
+        radians = math.radians(number(value.get("rotation") or 0, where))
+        box = around_ellipse(x * across, y * down, first * across, second * down, radians)
     else:
         x, y, width, height = (number(value[key], where) for key in ("x", "y", "width", "height"))
         box = from_corner(x * across, y * down, width * across, height * down)
         box = around_turned(box, number(value.get("rotation") or 0, where), pivot=box[:2])
     # With a separate Labels tag, the class is in a second result that has the region's id.
-    labels: list[Any] = value.get(region["type"]) or next(
+    labels: list[Any] = value.get(region["type"].lower()) or next(
         (r["value"]["labels"] for r in results if r["type"] == "labels" and r.get("id") == region.get("id")),
         [],
     )
