@@ -28,6 +28,11 @@ def about(name: str) -> dict[str, Any]:
     return (about(config["base"]) if "base" in config else {}) | config.get("about", {})
 
 
+def published(name: str, part: str) -> dict[int, float]:
+    """A shipped method's paper's figures on "cmu_mit", "A", "B" or "rotated"; empty for any other."""
+    return (about(name).get("published") or {}).get(part, {}) if name in config_names() else {}
+
+
 def measured(name: str) -> dict[str, Any]:
     """The figures that scripts/results.py measured on the shipped weights; empty before it has run."""
     path = WEIGHTS / f"{name}.json"

@@ -4,7 +4,6 @@ python scripts/benchmark.py DATA [--model NAME] [--yunet FILE] [--write]
 """
 
 import argparse
-import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -15,6 +14,7 @@ import torch
 from markdown_pages import DOCS, fill, hardware, table
 from matplotlib.figure import Figure
 from matplotlib.ticker import ScalarFormatter
+from peer_detectors import best_pass
 from peers import run_peer
 
 import fdtrain
@@ -53,12 +53,9 @@ def run_own(
     detector: fdtrain.Detector, batched: bool, images: Images
 ) -> tuple[float, list[fdtrain.Detections]]:
     detector.detect(images[0][:480, :640])
-    started = time.perf_counter()
     if batched:
-        found = detector.detect(list(images), threshold=0)
-    else:
-        found = [detector.detect(image, threshold=0) for image in images]
-    return time.perf_counter() - started, found
+        return best_pass(lambda: detector.detect(list(images), threshold=0))
+    return best_pass(lambda: [detector.detect(image, threshold=0) for image in images])
 
 
 def run_other(name: str, images: Images, **options: str) -> tuple[float, list[fdtrain.Detections]]:
@@ -118,7 +115,7 @@ def main() -> None:
 
     def cells(name: str) -> list[str]:
         return [
-            f"{1000 * own:,.1f} ({haar / own:.1f}x)"
+            f"{1000 * own:,.{2 if own < 0.01 else 1}f} ({haar / own:.1f}x)"
             for own, haar in zip(times[name], times[HAAR], strict=True)
         ]
 

@@ -22,7 +22,7 @@ SCRIPTS = Path(__file__).parent
 
 class Run(NamedTuple):
     seconds: float
-    """From decoded pixels to boxes, after a warm-up."""
+    """From decoded pixels to boxes, after a warm-up, in the best pass."""
     found: list[tuple[np.ndarray, np.ndarray]]
     """The boxes and scores of each image."""
     training_seconds: float

@@ -25,8 +25,8 @@ from fdtrain.engine.scanner import WindowDetector
 from fdtrain.errors import InputError, suggest
 from fdtrain.evaluation import portraits, scoring, skin
 from fdtrain.evaluation.curves import FALSE_COUNTS
+from fdtrain.evaluation.matching import match
 from fdtrain.evaluation.plots import thinned
-from fdtrain.evaluation.report import published
 from fdtrain.features.toolkit.fitter import ShapeFitter
 from fdtrain.files import atomic_path
 from fdtrain.geometry import FIVE_POINTS
@@ -67,7 +67,7 @@ class Bench:
         return [part for part, wanted in applies.items() if wanted]
 
     def cmu_mit(self, detector: fdtrain.Detector, folder: str = "cmu_mit") -> dict[str, Any]:
-        counts = {int(count) for part in SET_NAMES for count in published(detector.name, part)}
+        counts = {int(count) for part in SET_NAMES for count in registry.published(detector.name, part)}
         scan = _scan(detector, self.records(folder))
         return scoring.figures(scan, sorted({*FALSE_COUNTS, *counts})) | {"curve": thinned(scan.curve())}
 
@@ -91,7 +91,18 @@ class Bench:
         return scoring.figures(_scan(detector, self._wider_held_out()))
 
     def mtfl(self, detector: fdtrain.Detector) -> dict[str, Any]:
-        return scoring.figures(_scan(detector, self.records("mtfl/testing.txt")), ())
+        scan = _scan(detector, self.records("mtfl/testing.txt"))
+        offsets = []
+        for found, record in zip(scan.found, scan.records, strict=True):
+            labelled = record.keypoints[0, FIVE_POINTS]
+            for hit in np.flatnonzero(match(found.boxes, found.scores, record) >= 0):
+                offsets.append((labelled - found.landmarks[hit]) / np.linalg.norm(labelled[1] - labelled[0]))
+        shift = np.mean(offsets, axis=(0, 1))
+        rest = np.linalg.norm(offsets - shift, axis=2).mean()
+        return scoring.figures(scan, ()) | {
+            "label_shift": (100 * shift).tolist(),
+            "error_without_shift": 100 * float(rest),
+        }
 
     def london(self, detector: fdtrain.Detector) -> dict[str, Any]:
         figures = scoring.figures(_scan(detector, self._london_test()), ())
@@ -103,7 +114,7 @@ class Bench:
         return figures
 
     def skin(self, detector: fdtrain.Detector) -> dict[str, Any]:
-        return skin.measure(detector, self.data)
+        return skin.measure(detector, self.data / "skin" / "pratheepan", self._london_test())
 
     def speed(self, detector: fdtrain.Detector) -> dict[str, Any]:
         from peers import time_peer

@@ -14,7 +14,7 @@ from torchvision.utils import make_grid
 import fdtrain
 from fdtrain import registry
 from fdtrain.evaluation.plots import plot_curves
-from fdtrain.evaluation.report import published
+from fdtrain.registry import published
 from fdtrain.text import figure
 
 CATEGORIES = ("knowledge", "feature", "template", "appearance", "shape", "skin model")
@@ -61,7 +61,8 @@ def _current(name: str) -> dict[str, Any]:
     figures = registry.measured(name)
     if figures.get("weights") == weights_hash(name):
         return figures
-    print(f"{name}: these weights have not been measured, so they get no figures", file=sys.stderr)
+    if not fdtrain.load(name, "cpu").needs_video:  # scripts/colour_and_motion.py measures those
+        print(f"{name}: these weights have not been measured, so they get no figures", file=sys.stderr)
     return {key: figures[key] for key in figures.keys() & {"training"}}
 
 
@@ -153,7 +154,14 @@ def _shapes(measured: Measured) -> str:
         for name, part in _having(measured, key)
         for what, shape in part.get("shapes", {}).items()
     ]
-    return table(["Name", "Set", "Part", "Start, %", "Error, %", "Faces found, %", "ms a photo"], rows)
+    notes = [
+        f"\n\nOn average MTFL's testing labels lie {part['label_shift'][0]:.1f}% to the right of `{name}`'s "
+        f"points and {part['label_shift'][1]:.1f}% below. "
+        f"Without that shift the error is {part['error_without_shift']:.1f}%."
+        for name, part in _having(measured, "mtfl")
+    ]
+    header = ["Name", "Set", "Part", "Start, %", "Error, %", "Faces found, %", "ms a photo"]
+    return table(header, rows) + "".join(notes)
 
 
 def _skin(measured: Measured) -> str:

@@ -1,6 +1,6 @@
 """Time what users call, each beside a floor or a peer.
 
-python scripts/timing.py DATA [--only detectors|engine|commands]... [--write]
+python scripts/timing.py DATA [--only detectors|exports|engine|commands]... [--write]
 """
 
 import argparse
@@ -9,16 +9,19 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
+import onnxruntime
 import torch
 from benchmark import workloads
 from markdown_pages import DOCS, fill, hardware, table
+from onnx import ModelProto
+from peer_detectors import best_pass
 from peers import time_peer
+from PIL import Image
 from torch.nn import functional as F
 
 import fdtrain
@@ -26,11 +29,15 @@ from fdtrain import registry
 from fdtrain.data.splits import is_held_out
 from fdtrain.engine.detector import Search
 from fdtrain.engine.pyramid import Pyramid
-from fdtrain.images import find_images, load_grey, save_image
+from fdtrain.engine.scanner import WindowDetector
+from fdtrain.export.scorer import scorer_model
+from fdtrain.export.whole import exports_whole, whole_model
+from fdtrain.images import find_images, load_grey, load_image, save_image
 from fdtrain.video import writing_video
 
 Images = dict[str, np.ndarray]
 FILES, FRAMES, PHOTOS = 2000, 200, 100
+ENOUGH_SECONDS = 0.1
 READ = "import sys, torch; from PIL import Image; [Image.open(path).load() for path in sys.argv[1:]]"
 READ_VIDEO = "import sys, torch, cv2\nvideo = cv2.VideoCapture(sys.argv[1])\nwhile video.read()[0]: pass"
 # A child's peak memory starts from its parent's, so a small process must start it.
@@ -43,27 +50,70 @@ onnxruntime.InferenceSession(sys.argv[1]).run(None, {"image": numpy.asarray(Imag
 
 
 def seconds(call: Callable[..., object], *arguments: object) -> float:
-    started = time.perf_counter()
-    call(*arguments)
-    return time.perf_counter() - started
+    return best_pass(lambda: call(*arguments), ENOUGH_SECONDS)[0]
+
+
+def milliseconds(call: Callable[[np.ndarray], object], images: Images) -> list[str]:
+    call(images["160x120"])  # the first call compiles
+    return [f"{1000 * seconds(call, image):,.1f}" for image in images.values()]
 
 
 def detectors(images: Images, data: Path, folder: Path) -> str:
-    rows = [
-        [
-            "OpenCV Haar alt2",
-            *(time_peer("haar", [each], torch.get_num_threads()) for each in images.values()),
-        ]
-    ]
+    save_image(images["640x480"], photo := folder / "photo.jpg")
+    with writing_video(video := folder / "video.mp4", 25, (480, 640)) as write:
+        write(images["640x480"])
+    haar = (time_peer("haar", [each], torch.get_num_threads()) for each in images.values())
+    rows = [["OpenCV Haar alt2", *(f"{1000 * each:,.1f}" for each in haar), "-"]]
+    floor = min(process("-c", READ, photo)[0] for _ in range(3))
     for name in registry.detector_names():
         detector = fdtrain.load(name)
+        times = milliseconds(lambda image, detector=detector: list(detector.detect_video([image])), images)
+        whole = process("-m", "fdtrain", "detect", name, video if detector.needs_video else photo)[0]
+        rows.append([f"`{name}`", *times, f"{whole - floor:.2f}"])
+    return table(["Detector", *images, "Command, s over its floor"], rows)
 
-        def run(image: np.ndarray, detector: fdtrain.Detector = detector) -> None:
-            list(detector.detect_video([image]))
 
-        run(images["160x120"])
-        rows.append([f"`{name}`", *(seconds(run, image) for image in images.values())])
-    return table(["Detector", *images], ([name, *(f"{1000 * t:,.1f}" for t in row)] for name, *row in rows))
+def _session(model: ModelProto) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+def exports(images: Images, data: Path, folder: Path) -> str:
+    detector = fdtrain.load(device="cpu")
+    session = _session(whole_model(detector, False))
+
+    def run(image: np.ndarray) -> list[np.ndarray]:
+        return session.run(None, {"image": image})
+
+    rows = [["`detect`", *milliseconds(detector.detect, images)], ["The file", *milliseconds(run, images)]]
+    errors = []
+    for record in filter(is_held_out, fdtrain.read_dataset(data / "wider_sample")):
+        image = np.array(Image.fromarray(load_image(record.image)).convert("RGB"))
+        found, (boxes, scores) = detector.detect(image), run(image)
+        for box, score in zip(found.boxes, found.scores, strict=True):
+            apart = np.column_stack([abs(boxes - box).max(axis=1), abs(scores - score)])
+            errors.append(min(apart.tolist(), default=[np.inf] * 2))
+    close = (np.array(errors) <= (1, 0.02)).all(axis=1).mean()
+    agreement = (
+        f"Of the {len(errors)} boxes that `detect` finds in the held-out WIDER photos, the file gives "
+        f"{close:.1%} within 1 px and 0.02 in score. The median distance is {np.median(errors, 0)[0]:.2f} px."
+    )
+    return f"{table([f'`{detector.name}`, ms', *images], rows)}\n\n{agreement}\n\n{_scorers(images)}"
+
+
+def _scorers(images: Images) -> str:
+    rows, grey = [], torch.from_numpy(load_grey(images["640x480"])).float()
+    for detector in (fdtrain.load(name, "cpu") for name in registry.detector_names()):
+        if isinstance(detector, WindowDetector) and not exports_whole(detector):
+            stage = detector.stages[-1]
+            height, width = stage.window
+            windows = grey.unfold(0, height, 16).unfold(1, width, 16).reshape(-1, 1, height, width)
+            session = _session(scorer_model(detector, stage))
+            with torch.inference_mode():
+                times = seconds(session.run, None, {"windows": windows.numpy()}), seconds(stage, windows)
+            rows.append([f"`{detector.name}`", *(f"{1e6 * each / len(windows):.1f}" for each in times)])
+    return table(["Last stage's scorer", "Its file, µs a window", "In torch"], rows)
 
 
 def unfold_scan(detector: fdtrain.Detector, image: np.ndarray) -> None:
@@ -73,7 +123,7 @@ def unfold_scan(detector: fdtrain.Detector, image: np.ndarray) -> None:
         pyramid = Pyramid([image], detector.scales(Search()), detector.device)
         for level in pyramid.layout.levels:
             if min(level.height, level.width) >= max(stage.window):
-                windows = F.unfold(pyramid.pixels(level)[None, None].float(), stage.window)[0].T
+                windows = F.unfold(pyramid.canvas[level.region][None, None].float(), stage.window)[0].T
                 stage.scorer(stage.normaliser.in_torch(windows.unflatten(1, (1, *stage.window))))
 
 
@@ -81,10 +131,7 @@ def engine(images: Images, data: Path, folder: Path) -> str:
     rows, image = [], load_grey(images["640x480"])
     for name in ("rowley", "rowley-dense"):
         detector = fdtrain.load(name, "cpu")
-        own, plain = (
-            min(seconds(call, detector, image) for _ in range(2))
-            for call in (type(detector).detect, unfold_scan)
-        )
+        own, plain = seconds(detector.detect, image), seconds(unfold_scan, detector, image)
         save_image(cv2.resize(image, (6400, 4800)), large := folder / "large.png")
         save_image(image[:40, :40], small := folder / "small.png")
         idle, busy = (process("-m", "fdtrain", "detect", name, path)[1] for path in (small, large))
@@ -132,7 +179,7 @@ def commands(images: Images, data: Path, folder: Path) -> str:
         row(title, ["-m", "fdtrain", *words], floor, READ, *paths, **environment)
 
     save_image(images["640x480"], photo := folder / "photo.jpg")
-    save_image(cv2.resize(images["Crowd"], (6000, 4000)), large := folder / "large.jpg")
+    save_image(images["24 megapixels"], large := folder / "large.jpg")
     with writing_video(video := folder / "video.mp4", 25, (480, 640)) as write:
         for frame in range(FRAMES):
             write(np.roll(images["640x480"], frame, axis=1))
@@ -171,7 +218,7 @@ def commands(images: Images, data: Path, folder: Path) -> str:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (detectors, engine, commands)}
+    parts = {part.__name__: part for part in (detectors, exports, engine, commands)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, metavar="DATA", help="the folder of public data sets")
     parser.add_argument("--only", action="append", choices=parts, help="time only this part")
@@ -182,7 +229,7 @@ def main() -> None:
     )
     images = {name: jobs[name][1] for name in ("160x120", "640x480")} | {"Crowd": jobs["Crowds"][0]}
     images["Noise, 640x480"] = np.random.default_rng(0).integers(256, size=(480, 640, 3), dtype=np.uint8)
-    images["3 megapixels"] = cv2.resize(jobs["12 megapixels"][0], (2000, 1500), interpolation=cv2.INTER_AREA)
+    images["24 megapixels"] = cv2.resize(jobs["12 megapixels"][0], (6000, 4000))
     for name in arguments.only or parts:
         with tempfile.TemporaryDirectory() as folder:
             section = parts[name](images, arguments.data, Path(folder))

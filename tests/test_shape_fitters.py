@@ -4,6 +4,7 @@ import json
 import shutil
 from copy import copy
 from functools import cache
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -186,7 +187,9 @@ def test_the_plot_has_a_row_for_each_mode(name):
 
 
 def test_mirror_images_swap_left_and_right(london):
-    examples = learn_frame(fdtrain.load("asm", "cpu"), london[:20], np.random.default_rng(0), 20)
+    examples = learn_frame(
+        fdtrain.load("asm", "cpu"), SimpleNamespace(train=london[:20]), np.random.default_rng(0), 20
+    )
     both = with_mirror_images(examples)
     own, mirrored = (both.faces[n].to_image(both.shapes[n]) for n in (0, 20))
     np.testing.assert_allclose(

@@ -16,7 +16,6 @@ from fdtrain import registry
 from fdtrain.drawing import draw
 from fdtrain.engine.detections import Detections
 from fdtrain.evaluation import plots
-from fdtrain.evaluation.curves import count_faces
 from fdtrain.evaluation.landmarks import shape_errors
 from fdtrain.evaluation.matching import FALSE, match
 from fdtrain.evaluation.scoring import Scan
@@ -63,25 +62,14 @@ def write_report(
     return folder / PAGE_NAME
 
 
-def published(name: str, part: str) -> dict[int, float]:
-    """A shipped method's paper's figures on "cmu_mit", "A", "B" or "rotated"; empty for any other."""
-    return (
-        (registry.about(name).get("published") or {}).get(part, {}) if name in registry.config_names() else {}
-    )
-
-
 def _figures(scans: dict[str, Scan]) -> Iterator[Figure]:
     parts: dict[str, dict[str, Scan]] = {}
     for name, scan in scans.items():
-        complete = scan.complete()
-        subsets = complete.subsets()
-        whole = {"cmu_mit" if list(subsets) == ["A", "B", "C"] else "": complete} if len(subsets) != 1 else {}
-        for key, part in (whole | subsets).items():
-            if count_faces(part.records):
-                parts.setdefault(key, {})[name] = part
+        for key, part in scan.parts().items():
+            parts.setdefault(key, {})[name] = part
     for key, by_name in parts.items():
         curves = {name: plots.thinned(part.curve(), points=2000) for name, part in by_name.items()}
-        papers = {name: published(part.name, key) for name, part in by_name.items()}
+        papers = {name: registry.published(part.name, key) for name, part in by_name.items()}
         yield plots.plot_curves(
             {"": "All images", "cmu_mit": "CMU+MIT"}.get(key, f"Set {key}"), curves, papers
         )

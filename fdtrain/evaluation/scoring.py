@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from fdtrain import registry
 from fdtrain.data.records import Record
 from fdtrain.engine.detections import Detections
 from fdtrain.engine.detector import Detector
@@ -49,6 +50,13 @@ class Scan:
     def subsets(self) -> dict[str, "Scan"]:
         names = sorted({record.subset for record in self.records} - {""})
         return {name: self.where([record.subset == name for record in self.records]) for name in names}
+
+    def parts(self) -> dict[str, "Scan"]:
+        """What has a curve of its own: each subset, and the whole, which is "cmu_mit" or else ""."""
+        complete = self.complete()
+        subsets = complete.subsets()
+        whole = {"cmu_mit" if list(subsets) == ["A", "B", "C"] else "": complete} if len(subsets) != 1 else {}
+        return {key: part for key, part in (whole | subsets).items() if count_faces(part.records)}
 
     def curve(self) -> Curve:
         return detection_curve(self.found, self.records)
@@ -94,6 +102,8 @@ def figures(scan: Scan, false_counts: Sequence[int] = FALSE_COUNTS) -> Figures:
         result["ap"] = 100 * average_precision(complete.found, complete.records)
     if any(record.clear is not None and record.clear.any() for record in complete.records):
         result["clear"] = _clear_faces(complete)
+    if compared := _beside_the_paper(scan):
+        result["published"] = compared
     if errors := shape_errors(scan.found, scan.records):
         result["shapes"] = {
             k: {"error": 100 * e.mean, "found": 100 * e.share_found} for k, e in errors.items()
@@ -120,6 +130,14 @@ def rates(scan: Scan, false_counts: Sequence[int]) -> Figures:
 def portrait_figures(score: PortraitScore) -> Figures:
     count = len(score.hits)
     return {"portraits": count, "rate": 100 * score.rate, "ms_per_image": 1000 * score.seconds / count}
+
+
+def _beside_the_paper(scan: Scan) -> list[Figures]:
+    return [
+        {"set": key, "false": false, "paper": rate, "ours": 100 * part.curve().rate_at(false)}
+        for key, part in scan.parts().items()
+        for false, rate in registry.published(scan.name, key).items()
+    ]
 
 
 def _clear_faces(scan: Scan) -> Figures:

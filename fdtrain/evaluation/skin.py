@@ -7,21 +7,19 @@ from typing import Any
 import cv2
 import numpy as np
 
-from fdtrain.data.datasets import read_dataset
 from fdtrain.data.records import Record
 from fdtrain.data.skin import masked_images, read_mask
 from fdtrain.errors import InputError
 from fdtrain.features.skin import SkinModel
 from fdtrain.features.skin.model import convert
 from fdtrain.features.skin.samples import face_skin
-from fdtrain.files import PathLike
 from fdtrain.images import load_colour
 
 
-def measure(model: SkinModel, data: PathLike) -> dict[str, Any]:
-    """Pooled pixel figures on DATA/skin/pratheepan, and the skin found by thirds on London's test photos."""
-    scores = pixel_scores(model, Path(data) / "skin" / "pratheepan")
-    thirds = [skin_found(model, third) for third in thirds_by_lightness(_london_test(data))]
+def measure(model: SkinModel, masked: Path, portraits: Sequence[Record]) -> dict[str, Any]:
+    """Pooled pixel figures on Pratheepan's folder, and the skin found by thirds in London's portraits."""
+    scores = pixel_scores(model, masked)
+    thirds = [skin_found(model, third) for third in thirds_by_lightness(portraits)]
     return {f"pratheepan_{name}": value for name, value in scores.items()} | {"london_thirds": thirds}
 
 
@@ -63,7 +61,3 @@ def thirds_by_lightness(portraits: Sequence[Record]) -> list[list[Record]]:
 
     order = np.argsort([lightness(record) for record in portraits], kind="stable")
     return [[portraits[index] for index in third] for third in np.array_split(order, 3)]
-
-
-def _london_test(data: PathLike) -> list[Record]:
-    return [record for record in read_dataset(Path(data) / "london") if record.role == "test"]

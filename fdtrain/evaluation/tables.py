@@ -11,6 +11,14 @@ Table = tuple[str, list[list[str]]]
 def set_tables(results: list[dict[str, Any]]) -> list[Table]:
     """`results` holds each model's figures, and its name under "model"."""
     tables = [_rates(results)]
+    rows = [
+        [result["model"], point["set"], str(point["false"]), figure(point["paper"]), figure(point["ours"])]
+        for result in results
+        for point in result.get("published", ())
+    ]
+    if rows:
+        caption = "% of faces found at the paper's own counts of false detections"
+        tables.append((caption, [["model", "set", "false", "paper", "ours"], *rows]))
     if clear := [(result["model"], result["clear"]) for result in results if "clear" in result]:
         rows = [
             [n, str(c["faces"]), str(c["false"]), figure(c["rate"]), figure(c["iou"], 2)] for n, c in clear

@@ -19,6 +19,7 @@ from tqdm import tqdm
 
 from fdtrain.errors import InputError, first_line
 from fdtrain.loading import pick_device
+from fdtrain.text import counted
 from fdtrain.training.datamodule import BootstrapData
 from fdtrain.training.rules.base import Rule
 
@@ -102,7 +103,7 @@ class Cluster:
         name = (
             torch.cuda.get_device_name(self.device)
             if self.device.type == "cuda"
-            else f"{torch.get_num_threads()} threads"
+            else counted(torch.get_num_threads(), "thread")
         )
         return f"{self.device} ({name})" + (f", {self.size} processes" if self.size > 1 else "")
 

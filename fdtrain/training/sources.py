@@ -43,6 +43,7 @@ class TrainingData:
         say: Callable[[str], None] = print,
     ) -> None:
         self.paths, self.scenery, self.label, self.say = as_paths(data), as_paths(scenery), label, say
+        self.needs_scenery = True
 
     @cached_property
     def given(self) -> list[Record]:
@@ -77,7 +78,7 @@ class TrainingData:
         if not any(len(record.boxes) for record in records):
             self.say("faces: the 100 embedded ones; pass --data for a better detector")
             records += embedded_faces()
-        if sum(record.complete and not record.window for record in records) < 2:
+        if self.needs_scenery and sum(record.complete and not record.window for record in records) < 2:
             self.say("scenery: the embedded samples; pass --scenery for fewer false boxes")
             records += embedded_scenery()
         train, validation = split_records(records)

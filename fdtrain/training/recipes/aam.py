@@ -1,7 +1,5 @@
 """The recipe of the active appearance model."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import torch
 from sklearn.linear_model import Ridge
@@ -18,9 +16,7 @@ from fdtrain.training.recipes.shapes import (
     validation_errors,
     with_mirror_images,
 )
-
-if TYPE_CHECKING:
-    from fdtrain.training.sources import TrainingData
+from fdtrain.training.sources import TrainingData
 
 SHAPE_WEIGHT = 30.0  # the variance of shape against that of texture, in the joint model
 POSE_JITTER = 0.02
@@ -32,7 +28,7 @@ TEXTURE_RIDGE, PARAMETER_RIDGE = 0.1, 1e-3
 
 def fit_aam(
     detector: ActiveAppearanceModel,
-    data: "TrainingData",
+    data: TrainingData,
     rng: np.random.Generator,
     modes: int = 50,
     displacements: int = 2800,
@@ -40,7 +36,7 @@ def fit_aam(
 ) -> dict[str, float]:
     require_range("recipe.displacements", displacements, 1, 50_000)
     require_range("iterations", detector.iterations, 1, 20)
-    examples = with_mirror_images(learn_frame(detector, data.train, rng, faces))
+    examples = with_mirror_images(learn_frame(detector, data, rng, faces))
     aligned = learn_shapes(detector.shapes, examples.shapes, modes)
     views = [detector.texture_view(face) for face in examples.faces]
     textures = np.array([detector.texture(v, s) for v, s in zip(views, examples.shapes, strict=True)])

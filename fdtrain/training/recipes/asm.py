@@ -1,7 +1,5 @@
 """The recipe of the active shape model."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import torch
 
@@ -18,21 +16,19 @@ from fdtrain.training.recipes.shapes import (
     validation_errors,
     with_mirror_images,
 )
-
-if TYPE_CHECKING:
-    from fdtrain.training.sources import TrainingData
+from fdtrain.training.sources import TrainingData
 
 RIDGE = 0.01
 
 
 def fit_asm(
     detector: ActiveShapeModel,
-    data: "TrainingData",
+    data: TrainingData,
     rng: np.random.Generator,
     modes: int = 60,
     faces: int = USUAL_FACES,
 ) -> dict[str, float]:
-    examples = with_mirror_images(learn_frame(detector, data.train, rng, faces))
+    examples = with_mirror_images(learn_frame(detector, data, rng, faces))
     learn_shapes(detector.shapes, examples.shapes, modes)
     levels = [
         _learn_level([detector.level_view(face, scale) for face in examples.faces], examples.shapes, rng)

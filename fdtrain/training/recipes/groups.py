@@ -1,7 +1,6 @@
 """Recipes for the detectors that group edges and dark spots into candidates, then judge each candidate."""
 
 import warnings
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -17,9 +16,7 @@ from fdtrain.features.toolkit.parts import eye_pairs, triangles
 from fdtrain.features.toolkit.procrustes import as_complex
 from fdtrain.training.recipes.part_examples import FEWEST_FACES, cut_backgrounds, cut_faces
 from fdtrain.training.recipes.part_threshold import choose_threshold
-
-if TYPE_CHECKING:
-    from fdtrain.training.sources import TrainingData
+from fdtrain.training.sources import TrainingData
 
 NEAR = 0.1 * FACE  # a candidate this close to the label is the labelled thing
 
@@ -38,7 +35,7 @@ def _both_classes(
 
 def fit_edge_grouping(
     detector: edge_grouping.EdgeGrouping,
-    data: "TrainingData",
+    data: TrainingData,
     rng: np.random.Generator,
     faces: int = 4000,
     backgrounds: int = 1000,
@@ -80,7 +77,7 @@ def tree_augmented_bayes(faces: np.ndarray, others: np.ndarray, states: int) -> 
 
 
 def fit_dark_patches(
-    detector: dark_patches.DarkPatches, data: "TrainingData", rng: np.random.Generator, faces: int = 1000
+    detector: dark_patches.DarkPatches, data: TrainingData, rng: np.random.Generator, faces: int = 1000
 ) -> dict[str, float]:
     parts = cut_faces(detector.name, data.train, rng, faces).parts[:, [0, 1, 3]]
     # A patch's darkest point lies about a pixel from the label.
@@ -92,7 +89,7 @@ def fit_dark_patches(
 
 def fit_genetic(
     detector: genetic.GeneticSearch,
-    data: "TrainingData",
+    data: TrainingData,
     rng: np.random.Generator,
     faces: int = 4000,
     backgrounds: int = 400,
@@ -115,7 +112,7 @@ def fit_genetic(
 
 def fit_edge_network(
     detector: edge_network.EdgeNetwork,
-    data: "TrainingData",
+    data: TrainingData,
     rng: np.random.Generator,
     faces: int = 4000,
     backgrounds: int = 600,
@@ -145,7 +142,7 @@ def fit_edge_network(
 
 
 def fit_head_ellipse(
-    detector: HeadEllipse, data: "TrainingData", rng: np.random.Generator, faces: int = 300
+    detector: HeadEllipse, data: TrainingData, rng: np.random.Generator, faces: int = 300
 ) -> dict[str, float]:
     examples, placements = cut_faces(detector.name, data.train, rng, faces, side=3 * FACE), []
     detector.placement = buffer(np.array([0, 1]))

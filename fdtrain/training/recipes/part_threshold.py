@@ -1,7 +1,5 @@
 """The default threshold of a method for portraits."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from fdtrain.data.records import Record
@@ -9,9 +7,7 @@ from fdtrain.engine.detector import Detector
 from fdtrain.errors import InputError
 from fdtrain.evaluation.matching import FALSE, match
 from fdtrain.geometry import box_centres, box_sizes
-
-if TYPE_CHECKING:
-    from fdtrain.training.sources import TrainingData
+from fdtrain.training.sources import TrainingData
 
 PORTRAITS, LEAST_SIZE, CROP_SIZES = 48, 32, 3
 # A portrait is known to hold a face, so a miss is taken to cost as much as this many false boxes.
@@ -19,7 +15,7 @@ MISS_COST = 2
 
 
 def choose_threshold(
-    detector: Detector, data: "TrainingData", rng: np.random.Generator, miss_cost: float = MISS_COST
+    detector: Detector, data: TrainingData, rng: np.random.Generator, miss_cost: float = MISS_COST
 ) -> dict[str, float]:
     """Set the threshold that errs least on crops around validation faces. Returns figures to log."""
     records = [record for record in data.validation if (box_sizes(record.boxes) >= LEAST_SIZE).any()]

@@ -1,7 +1,5 @@
 """Recipes for the detectors that score each part's appearance."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from fdtrain.errors import require_range
@@ -12,9 +10,7 @@ from fdtrain.features.toolkit.procrustes import as_complex
 from fdtrain.features.toolkit.sampling import pixel_centres
 from fdtrain.training.recipes.part_examples import FEWEST_FACES, background_vectors, cut_faces
 from fdtrain.training.recipes.part_threshold import choose_threshold
-
-if TYPE_CHECKING:
-    from fdtrain.training.sources import TrainingData
+from fdtrain.training.sources import TrainingData
 
 PLACE_ERROR = 0.8  # how far a part detector's peak lies from the label, in pixels
 RIDGE = 0.1  # on the covariance of background jets
@@ -24,7 +20,7 @@ GRAPH_NODES = np.array([0, -0.6j, -0.6 + 0.5j, 0.6 + 0.5j, -0.6 + 1.1j, 0.6 + 1.
 
 def fit_constellation(
     detector: constellation.Constellation,
-    data: "TrainingData",
+    data: TrainingData,
     rng: np.random.Generator,
     faces: int = 2500,
     backgrounds: int = 300,
@@ -48,7 +44,7 @@ def fit_constellation(
 
 def fit_eigenfeatures(
     detector: eigenfeatures.Eigenfeatures,
-    data: "TrainingData",
+    data: TrainingData,
     rng: np.random.Generator,
     faces: int = 4000,
     backgrounds: int = 400,
@@ -66,7 +62,7 @@ def fit_eigenfeatures(
 
 def fit_gabor(
     detector: gabor.GaborGraph,
-    data: "TrainingData",
+    data: TrainingData,
     rng: np.random.Generator,
     faces: int = 2000,
     backgrounds: int = 200,
@@ -91,7 +87,7 @@ def fit_gabor(
 
 
 def fit_outline(
-    detector: outline.Outline, data: "TrainingData", rng: np.random.Generator, faces: int = 1500
+    detector: outline.Outline, data: TrainingData, rng: np.random.Generator, faces: int = 1500
 ) -> dict[str, float]:
     examples = cut_faces(detector.name, data.train, rng, faces)
     grid = as_complex(pixel_centres(outline.SUB_TEMPLATE) - np.array(outline.SUB_TEMPLATE[::-1]) / 2)

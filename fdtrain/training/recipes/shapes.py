@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -22,9 +21,7 @@ from fdtrain.features.toolkit.sampling import cut
 from fdtrain.features.toolkit.shape_model import MOST_MODES, ShapeModel, as_vector
 from fdtrain.geometry import LEFT_EYE, MOUTH, RIGHT_EYE, box_centres, box_sizes
 from fdtrain.images import load_grey
-
-if TYPE_CHECKING:
-    from fdtrain.training.sources import TrainingData
+from fdtrain.training.sources import TrainingData
 
 FEWEST_FACES, USUAL_FACES, MOST_FACES = 5, 500, 10_000
 VALIDATION_PHOTOS = 100
@@ -51,16 +48,17 @@ def _eyes_and_mouth(record: Record) -> np.ndarray | None:
 
 def learn_frame(
     detector: ShapeFitter,
-    records: Sequence[Record],
+    data: TrainingData,
     rng: np.random.Generator,
     faces: int,
     labels: Callable[[Record], np.ndarray | None] = _landmarks,
 ) -> Examples:
     """Put up to `faces` labelled faces in a common frame, and give the detector their mean face."""
     require_range("recipe.faces", faces, FEWEST_FACES, MOST_FACES)
+    data.needs_scenery = False
     labelled = [
         (record, box, shape)
-        for record in records
+        for record in data.train
         if (points := labels(record)) is not None
         for box, shape in zip(record.boxes, as_complex(points), strict=True)
         if np.isfinite(shape).all() and shape.std() > 0
@@ -145,13 +143,13 @@ def validation_errors(detector: ShapeFitter, records: Sequence[Record]) -> dict[
 
 def fit_snake(
     detector: Snake,
-    data: "TrainingData",
+    data: TrainingData,
     rng: np.random.Generator,
     outline: list[int],
     faces: int = USUAL_FACES,
 ) -> dict[str, float]:
     """`outline` lists the landmarks that run around the face, in order."""
-    examples = learn_frame(detector, data.train, rng, faces)
+    examples = learn_frame(detector, data, rng, faces)
     count = examples.shapes.shape[1]
     listed = isinstance(outline, list) and all(type(index) is int and 0 <= index < count for index in outline)
     if not listed or len(set(outline)) < 3:
@@ -167,9 +165,9 @@ def fit_snake(
 
 
 def fit_deformable_eye(
-    detector: DeformableEye, data: "TrainingData", rng: np.random.Generator, faces: int = USUAL_FACES
+    detector: DeformableEye, data: TrainingData, rng: np.random.Generator, faces: int = USUAL_FACES
 ) -> dict[str, float]:
     """The template is Yuille's; only where the eyes lie in a box is learned."""
-    examples = learn_frame(detector, data.train, rng, faces, _eyes_and_mouth)
+    examples = learn_frame(detector, data, rng, faces, _eyes_and_mouth)
     detector.eyes = buffer(as_points(examples.shapes[:, :2].mean(axis=0)))
     return {"faces": len(examples.faces)} | validation_errors(detector, data.validation)
