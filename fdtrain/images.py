@@ -3,7 +3,7 @@
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
@@ -14,16 +14,13 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from fdtrain.errors import InputError, first_line
 from fdtrain.files import PathLike, atomic_path
+from fdtrain.folders import IMAGE_SUFFIXES
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 ImageLike: TypeAlias = Union[PathLike, Image.Image, np.ndarray, "Tensor"]
 
-IMAGE_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".bmp", ".pgm", ".ppm", ".pbm", ".pnm"}
-    | {".tif", ".tiff", ".webp", ".jp2", ".avif"}
-)
 # Named, because some of Pillow's other decoders start outside programs.
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
 MAX_PIXELS = 175_000_000
@@ -76,41 +73,6 @@ def read_header(path: PathLike) -> tuple[int, int, bool]:
         if image.format != "TIFF" and orientation in (5, 6, 7, 8):
             width, height = height, width
     return height, width, orientation in range(2, 9)
-
-
-def is_image_name(name: str) -> bool:
-    return not name.startswith(".") and name[name.rfind(".") :].lower() in IMAGE_SUFFIXES
-
-
-def walk(folder: PathLike) -> Iterator[tuple[Path, list[str]]]:
-    """Each folder under this one with its files' names, sorted. Follows links once; skips what is hidden."""
-    seen = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        real = os.path.realpath(parent)
-        if real in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield Path(parent), sorted(name for name in names if not name.startswith("."))
-
-
-def images_under(folder: PathLike) -> list[Path]:
-    """The image files at any depth, sorted; possibly none."""
-    return [parent / name for parent, names in walk(folder) for name in names if is_image_name(name)]
-
-
-def find_images(paths: PathLike | Iterable[PathLike]) -> list[Path]:
-    """The named files and the images under the named folders, each once. Refuses a path that gives none."""
-    found: list[Path] = []
-    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
-        if not path.exists():
-            raise InputError(f"{path} does not exist; check the path")
-        images = images_under(path) if path.is_dir() else [path]
-        if not images:
-            raise InputError(f"{path} holds no images; give a folder of JPEG, PNG or other image files")
-        found += images
-    return list(dict.fromkeys(found))
 
 
 def save_image(image: np.ndarray, path: PathLike) -> None:

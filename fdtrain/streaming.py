@@ -15,7 +15,8 @@ from fdtrain.engine.detections import Detections
 from fdtrain.engine.detector import Detector
 from fdtrain.engine.threads import thread_count
 from fdtrain.errors import InputError
-from fdtrain.images import is_image_name, load_image, walk
+from fdtrain.folders import is_image_name, walk
+from fdtrain.images import load_image
 from fdtrain.video import is_video, read_frames
 
 # Small images share a call. A thread gains nothing from more, and results should not wait for a batch.

@@ -20,8 +20,9 @@ import fdtrain
 from fdtrain.data.records import Record
 from fdtrain.evaluation.curves import detection_curve
 from fdtrain.evaluation.scoring import PHOTOS_PER_FALSE_BOX
+from fdtrain.folders import find_images
 from fdtrain.geometry import box_centres, box_extents, box_sizes, boxes_around
-from fdtrain.images import find_images, load_grey, save_image
+from fdtrain.images import load_grey, save_image
 
 TRAINING_PHOTOS, TEST_PHOTOS, LEAST_SIZE = 200, 140, 45
 

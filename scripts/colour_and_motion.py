@@ -20,8 +20,9 @@ from fdtrain.evaluation import clips
 from fdtrain.evaluation.landmarks import shape_errors
 from fdtrain.evaluation.matching import FALSE, match
 from fdtrain.evaluation.portraits import Portrait, plain_portraits
+from fdtrain.folders import find_images
 from fdtrain.geometry import boxes_from_keypoints
-from fdtrain.images import find_images, load_grey, load_image
+from fdtrain.images import load_grey, load_image
 from fdtrain.training.recipes.skin_samples import colour_photos
 
 TILT = 10

@@ -32,7 +32,8 @@ from fdtrain.engine.pyramid import Pyramid
 from fdtrain.engine.scanner import WindowDetector
 from fdtrain.export.scorer import scorer_model
 from fdtrain.export.whole import exports_whole, whole_model
-from fdtrain.images import find_images, load_grey, load_image, save_image
+from fdtrain.folders import find_images
+from fdtrain.images import load_grey, load_image, save_image
 from fdtrain.video import writing_video
 
 Images = dict[str, np.ndarray]

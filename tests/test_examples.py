@@ -16,9 +16,9 @@ from fdtrain.engine.stage import Stage
 from fdtrain.geometry import boxes_from_keypoints, points_in_boxes
 from fdtrain.images import save_image
 from fdtrain.models.rowley import RowleyNet
-from fdtrain.training.config import Faces, Mining
 from fdtrain.training.examples import Sheet, draw_negatives
 from fdtrain.training.mining import Miner, vary
+from fdtrain.training.settings import Faces, Mining
 
 KEYPOINTS = np.array([[[130, 120], [172, 128], [149, 146], [130, 164], [144, 167], [158, 170]]], np.float32)
 

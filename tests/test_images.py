@@ -8,7 +8,8 @@ import torch
 from PIL import Image
 
 from fdtrain import InputError
-from fdtrain.images import find_images, image_size, load_colour, load_grey, load_image
+from fdtrain.folders import find_images
+from fdtrain.images import image_size, load_colour, load_grey, load_image
 
 RGB = np.random.default_rng(0).integers(0, 256, (12, 20, 3), np.uint8)
 GREY = cv2.cvtColor(RGB, cv2.COLOR_RGB2GRAY)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fdtrain.files import PathLike
-from fdtrain.images import walk
+from fdtrain.folders import walk
 
 SKIN_FOLDERS = {"FacePhoto", "FamilyPhoto", "GroundT_FacePhoto", "GroundT_FamilyPhoto"}
 CMU_FOLDERS = {"test", "test-low", "newtest", "rotated"}

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from fdtrain.errors import InputError, first_line
-from fdtrain.images import images_under, load_image
+from fdtrain.folders import images_under
+from fdtrain.images import load_image
 
 _MASK_FOLDER = re.compile(r"masks?|groundt_.*", re.IGNORECASE)
 _TABLE_ROW = re.compile(rb"\d+([\t ,]+\d+){3}\s*")

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from torch.utils.tensorboard import SummaryWriter
 from torchvision.utils import make_grid
 
-from fdtrain.training.config import Config
+from fdtrain.training.settings import Config
 
 TILES = 128
 # The loss curve gets this many steps a round whatever the rule, so that rounds line up across methods.

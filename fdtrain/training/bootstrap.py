@@ -17,11 +17,11 @@ from fdtrain.errors import InputError
 from fdtrain.loading import build, pack, restore
 from fdtrain.training.board import Board
 from fdtrain.training.cluster import Cluster
-from fdtrain.training.config import Lesson
 from fdtrain.training.datamodule import BootstrapData
 from fdtrain.training.folder import Progress, RunFolder
 from fdtrain.training.mining import Miner
 from fdtrain.training.rules.base import Rule
+from fdtrain.training.settings import Lesson
 from fdtrain.training.validation import Verdict, judge, photos_within
 
 BOXES_DRAWN = 10

@@ -13,8 +13,8 @@ from fdtrain.data.augment import relight, soften, uniform
 from fdtrain.data.bank import Bank
 from fdtrain.engine.stage import Stage
 from fdtrain.errors import InputError
-from fdtrain.training.config import Lesson
 from fdtrain.training.examples import Sheet, Targets, choose_faces, draw_negatives
+from fdtrain.training.settings import Lesson
 
 VALIDATION_FACES = 4000
 STRETCHED_COPIES = 3

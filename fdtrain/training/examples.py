@@ -15,7 +15,7 @@ from fdtrain.data.profiles import turn_aside
 from fdtrain.engine.crop import crop
 from fdtrain.engine.hits import frames, turned
 from fdtrain.engine.stage import Stage
-from fdtrain.training.config import Faces
+from fdtrain.training.settings import Faces
 
 # A patch pixel is finer than a window's by about as much as a pyramid level's parent is.
 OVERSAMPLING = 1.6

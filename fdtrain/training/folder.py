@@ -21,7 +21,8 @@ from fdtrain.data.splits import FITTED_LIST, image_mark
 from fdtrain.errors import InputError
 from fdtrain.files import PathLike, atomic_path
 from fdtrain.loading import CHECKPOINT_KEY, read_file
-from fdtrain.training.config import Config, resolve
+from fdtrain.training.config import resolve
+from fdtrain.training.settings import Config
 
 RUNS = Path("checkpoints")
 # These say where a run works, not what it learns, so a resumed run may change them.

@@ -14,10 +14,11 @@ from fdtrain.data.bank import Bank, Photo
 from fdtrain.engine.detector import Search
 from fdtrain.engine.hits import CENTRE, EXTRA, SCORE, corners
 from fdtrain.engine.pyramid import Pyramid
-from fdtrain.engine.scanner import WindowDetector, scan, score_candidates
+from fdtrain.engine.scan import scan, score_candidates
+from fdtrain.engine.scanner import WindowDetector
 from fdtrain.engine.stage import Stage
 from fdtrain.engine.threads import parallel_map
-from fdtrain.training.config import Mining
+from fdtrain.training.settings import Mining
 
 MOST_LABELLED_SHARE = 0.25
 PHOTOS_AT_ONCE = 16

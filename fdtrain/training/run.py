@@ -20,9 +20,10 @@ from fdtrain.files import PathLike
 from fdtrain.training.board import Board
 from fdtrain.training.bootstrap import Bootstrap, taught_stage, tensors_of
 from fdtrain.training.cluster import Cluster
-from fdtrain.training.config import Config, lessons, resolve
+from fdtrain.training.config import lessons, resolve
 from fdtrain.training.examples import choose_faces
 from fdtrain.training.folder import Progress, RunFolder, claim_folder
+from fdtrain.training.settings import Config
 from fdtrain.training.shaping import fit_spec_to_data
 from fdtrain.training.sources import Paths, TrainingData, as_paths
 from fdtrain.training.validation import calibrate

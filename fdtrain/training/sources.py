@@ -13,7 +13,7 @@ from fdtrain.data.records import Record
 from fdtrain.data.splits import split_records
 from fdtrain.errors import InputError
 from fdtrain.files import PathLike
-from fdtrain.images import find_images
+from fdtrain.folders import find_images
 
 Paths = PathLike | Sequence[PathLike] | None
 

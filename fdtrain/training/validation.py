@@ -12,8 +12,8 @@ from fdtrain.engine.paths import block_size
 from fdtrain.engine.scanner import WindowDetector
 from fdtrain.engine.threads import parallel_map
 from fdtrain.geometry import box_centres, points_in_boxes
-from fdtrain.training.config import Floor
 from fdtrain.training.mining import Miner
+from fdtrain.training.settings import Floor
 
 MOST_ALARMS_A_PHOTO = 5000
 # A window that scores below all but this share of the faces is no false alarm, and is not mined.

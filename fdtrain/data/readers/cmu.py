@@ -9,7 +9,7 @@ from fdtrain.data.readers.landmarks import landmark_records
 from fdtrain.data.readers.text import named_table, read_bytes, split_rows
 from fdtrain.data.records import Record
 from fdtrain.errors import InputError
-from fdtrain.images import images_under
+from fdtrain.folders import images_under
 
 LIST_NAME = "list.html"
 # In the order of the list's blocks.

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from fdtrain.data.readers.subsets import role_of_folder, role_of_list
 from fdtrain.errors import InputError
-from fdtrain.images import is_image_name, walk
+from fdtrain.folders import is_image_name, walk
 
 # Labels in a folder of such a name have their images beside it, not in it.
 LABEL_FOLDERS = {"annotations", "annotation", "annots", "labels", "xml", "xmls", "fddb-folds"}

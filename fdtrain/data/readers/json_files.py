@@ -18,7 +18,7 @@ from fdtrain.data.readers.marks import (
 )
 from fdtrain.data.readers.text import number, read_bytes
 from fdtrain.errors import InputError, first_line
-from fdtrain.images import is_image_name
+from fdtrain.folders import is_image_name
 
 # Label Studio's results that outline nothing, without the ending "labels".
 NOT_REGIONS = {"", "choices", "datetime", "keypoint", "number", "rating", "relation", "taxonomy", "textarea"}

@@ -11,7 +11,7 @@ from fdtrain.data.readers.subsets import role_of_folder, role_of_list, settle_ro
 from fdtrain.data.readers.text import first_rows, is_numbers
 from fdtrain.data.records import Record
 from fdtrain.errors import InputError
-from fdtrain.images import is_image_name, walk
+from fdtrain.folders import is_image_name, walk
 
 BoxReader = Callable[[Path, ImageFinder], list[Marked]]
 SetReader = Callable[[Path], list[Record]]

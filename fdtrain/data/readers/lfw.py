@@ -7,7 +7,8 @@ import numpy as np
 
 from fdtrain.data.records import Record
 from fdtrain.errors import InputError
-from fdtrain.images import image_size, walk
+from fdtrain.folders import walk
+from fdtrain.images import image_size
 
 # The median brow-to-chin box of the LFW photos that MTFL labels, as shares of the side.
 BOX = np.array([[81, 68, 174, 189]], np.float32) / 250

@@ -5,7 +5,7 @@ from pathlib import Path
 from fdtrain.data.readers.finder import ImageFinder
 from fdtrain.data.readers.marks import Mark, Marked, around_ellipse, from_corner
 from fdtrain.data.readers.text import bad_row, counted_blocks, number, number_table, read_rows
-from fdtrain.images import is_image_name
+from fdtrain.folders import is_image_name
 
 FDDB_COLUMNS = 6
 BACKGROUND_LISTS = {"bg.txt", "bg.dat", "neg.txt", "negatives.txt", "negatives.dat"}

@@ -6,7 +6,8 @@ import numpy as np
 
 from fdtrain.data.records import Record
 from fdtrain.errors import InputError
-from fdtrain.images import image_size, is_image_name, walk
+from fdtrain.folders import is_image_name, walk
+from fdtrain.images import image_size
 
 LARGEST_SIDE = 300
 POSITIVE_FOLDERS = {"face", "faces"}

@@ -20,7 +20,8 @@ from fdtrain.data.readers.text import (
     read_text,
 )
 from fdtrain.errors import InputError, first_line
-from fdtrain.images import image_size, is_image_name, walk
+from fdtrain.folders import is_image_name, walk
+from fdtrain.images import image_size
 
 MAX_SETTINGS_BYTES = 2**20
 NAME_LISTS = ("classes.txt", "*.names", "_darknet.labels")
