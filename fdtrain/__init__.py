@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from fdtrain.training.run import train
 
 __all__ = ["Detections", "Detector", "InputError", "load", "read_dataset", "skin_mask", "train"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that `fdtrain --help` does not wait for torch, nor detection for Lightning.
 _HOMES = {

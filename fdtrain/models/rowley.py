@@ -47,8 +47,8 @@ class RowleyNet(nn.Module):
     def head(self, responses: Tensor) -> Tensor:
         # tanh(x) = 2 sigmoid(2x) - 1, and torch's sigmoid is several times faster.
         weights = self.output.weight[0]
-        hidden = torch.add(2 * self.bias, responses, alpha=2).sigmoid_()
-        return hidden @ (2 * weights) + (self.output.bias - weights.sum())
+        hidden = torch.add(2.0 * self.bias, responses, alpha=2).sigmoid_()
+        return hidden @ (2.0 * weights) + (self.output.bias - weights.sum())
 
     def forward(self, windows: Tensor) -> Tensor:
         return self.head(windows.flatten(1) @ self.filters().flatten(1).T)

@@ -95,8 +95,9 @@ def weigh_rules(detector: RuleFinder, levels: list[Level], rng: np.random.Genera
     for _ in range(2):
         rows = np.concatenate([positives, negatives])
         mean, spread = rows.mean(axis=0), rows.std(axis=0) + 1e-6
-        fit = LogisticRegression(C=0.1, max_iter=300).fit(
-            (rows - mean) / spread, np.arange(len(rows)) < len(positives)
+        # Light examples make the penalty ten times as strong; scikit-learn is renaming its own setting.
+        fit = LogisticRegression(max_iter=300).fit(
+            (rows - mean) / spread, np.arange(len(rows)) < len(positives), np.full(len(rows), 0.1)
         )
         weights = fit.coef_[0] / spread
         # Merging keeps a face's best candidate, and only the best false ones compete with it.
