@@ -40,29 +40,30 @@ detector:
         iou: 0.5
         overlap: 0.4
         arbiter: {class: fdtrain.engine.ensemble.Vote, needed: 2}
-rounds: 3
-rule: {class: fdtrain.training.rules.backprop.Backprop, steps: 2500, batch: 768, lr: 0.02, weight_decay: 0.02}
+rounds: 5
+rule: {class: fdtrain.training.rules.backprop.Backprop, steps: 3300, batch: 768, lr: 0.02, weight_decay: 0.02}
 faces: {turn: [0, 0.15], degraded: 0.4, roll: 12.0}
-mining: {start: 60000, count: 25000, per_photo: 100, megapixels: 60, stride: null}
+mining: {start: 60000, count: 25000, per_photo: 100, megapixels: 150, stride: null}
 floor: {recall: 0.98, alarms_per_million: 6000}
 validation_megapixels: 8
 calibration_megapixels: 30
 lessons:
   - stage: 0
-    rounds: 2
-    rule: {steps: 3000, batch: 512, lr: 0.003, weight_decay: 0.05, box_weight: 5.0}
+    rounds: 3
+    rule: {steps: 5000, batch: 512, lr: 0.003, weight_decay: 0.05, box_weight: 5.0}
     faces: {shift: 0.15, zoom: 1.12}
     mining: {start: 120000, count: 60000, per_photo: 120, megapixels: 160}
-    floor: {recall: 0.985, alarms_per_million: 50000}
+    floor: {recall: 0.995, alarms_per_million: 50000}
   - stage: 1
-    rounds: 1
-    rule: {steps: 3500}
+    rounds: 2
+    rule: {steps: 4000}
     faces: {shift: 0.06, zoom: 1.13}
     mining: {start: 200000, per_photo: 200, megapixels: 200}
-    floor: {recall: 0.985, alarms_per_million: 4000}
+    floor: {recall: 0.995, alarms_per_million: 4000}
   - {stage: 2, member: 0}
   - {stage: 2, member: 1}
 embedded:
+  - rounds=2
   - "rule={batch: 250, steps: 300}"
   - "mining={start: 4000, count: 3000, megapixels: 6}"
   - validation_megapixels=1

@@ -16,14 +16,14 @@ detector:
   even_odds: 30.0
   stages:
     - class: fdtrain.engine.stage.Stage
-      scorer: {class: fdtrain.models.rowley.RowleyNet, copies: 5}
+      scorer: {class: fdtrain.models.rowley.RowleyNet, copies: 7}
       normalise: equalise
       box: [0.82, 1.07, 0, -0.01]
       merge: {class: fdtrain.engine.merge.Merge, iou: 0.4, evidence: sum, least: 1, overlap: 0.4}
-rounds: 9
-rule: {class: fdtrain.training.rules.backprop.Backprop, steps: 2500, batch: 1000, lr: 0.02, weight_decay: 0.02}
+rounds: 10
+rule: {class: fdtrain.training.rules.backprop.Backprop, steps: 5000, batch: 1000, lr: 0.02, weight_decay: 0.02}
 faces: {degraded: 0.35, roll: 12}
-mining: {start: 20000, count: 18000, per_photo: 100, megapixels: 45, stride: 3}
+mining: {start: 20000, count: 24000, per_photo: 100, megapixels: 60, stride: 3}
 calibration_megapixels: 20
 floor: {recall: 0.98, alarms_per_million: 300}
 embedded: [rounds=5, rule.batch=250, rule.steps=600, mining.start=4000, mining.count=4000, mining.megapixels=8]

@@ -26,7 +26,7 @@ class RowleyNet(nn.Module):
 
     Rowley, Baluja and Kanade, "Neural Network-Based Face Detection", PAMI 1998.
     Departures: the output is a logit, not squashed to [-1, 1], and it learns by AdamW on the logistic loss.
-    The paper's networks have two or three copies; `rowley` and `rowley-dense` have five.
+    The paper's networks have two or three copies; `rowley` and `rowley-dense` have seven.
     """
 
     def __init__(self, copies: int = 3) -> None:

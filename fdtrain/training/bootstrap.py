@@ -50,6 +50,14 @@ def taught_stage(detector: WindowDetector, lesson: Lesson) -> Stage:
     return view
 
 
+def raise_floors(detector: WindowDetector, lessons: list[Lesson]) -> None:
+    """Once all is taught. Later stages have then learned from more candidates than they will be shown."""
+    for lesson in lessons:
+        stage = detector.stages[lesson.stage]
+        floor = stage.floor if lesson.member is None else stage.scorer.get_buffer("floors")[lesson.member]
+        floor.add_(lesson.floor.rise)
+
+
 def tensors_of(module: nn.Module) -> dict[str, Tensor]:
     return {key: value.detach().cpu().clone() for key, value in module.state_dict().items()}
 

@@ -18,7 +18,7 @@ from fdtrain.engine.scanner import WindowDetector
 from fdtrain.errors import InputError, first_line
 from fdtrain.files import PathLike
 from fdtrain.training.board import Board
-from fdtrain.training.bootstrap import Bootstrap, taught_stage, tensors_of
+from fdtrain.training.bootstrap import Bootstrap, raise_floors, taught_stage, tensors_of
 from fdtrain.training.cluster import Cluster
 from fdtrain.training.config import lessons, resolve
 from fdtrain.training.examples import choose_faces
@@ -134,6 +134,8 @@ def _teach(
     def conclude() -> None:
         if course:  # a run resumed after its last round has drawn fewer numbers than an unbroken one
             torch.manual_seed(settings["seed"])
+        if isinstance(detector, WindowDetector):
+            raise_floors(detector, course)
         if settings["recipe"]:
             arguments = dict(settings["recipe"])
             recipe = loading.import_object(arguments.pop("function"))

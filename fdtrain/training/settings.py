@@ -53,6 +53,7 @@ class Floor:
     recall: float = 0.98
     alarms_per_million: float = 100.0
     fixed: float | None = None
+    rise: float = 0.0
 
 
 @dataclass

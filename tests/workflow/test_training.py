@@ -89,6 +89,13 @@ def test_resuming_from_any_moment_gives_the_same_detector_and_curves(train, tmp_
         assert not list(moment.rglob(".*")), moment.name
 
 
+def test_a_floor_rises_once_and_only_after_the_last_round(train, trained, tmp_path):
+    risen = float(trained.stages[0].floor) + 0.5
+    assert float(train(tmp_path, "floor.rise=0.5").stages[0].floor) == pytest.approx(risen)
+    (tmp_path / "summary.json").unlink()  # as if killed just before the end
+    assert float(train(tmp_path, "floor.rise=0.5", resume=True).stages[0].floor) == pytest.approx(risen)
+
+
 def test_ctrl_c_says_how_to_resume_and_the_saved_config_serves(
     train, trained, targets, tmp_path, monkeypatch, capsys
 ):
