@@ -106,6 +106,13 @@ def test_refining_back_ends_agree(predicts, count):
     torch.testing.assert_close(first, second, atol=1e-4, rtol=1e-5)
 
 
+def test_a_scorer_that_returns_less_than_it_predicts_is_refused():
+    scorer = torch.nn.Identity()
+    scorer.predicts = ["box"]
+    with pytest.raises(fdtrain.InputError, match="returns 1 columns"):
+        Stage(scorer).refine(torch.ones(3, 8), torch.ones(3, 1), 0.0)
+
+
 @pytest.mark.parametrize(
     "name", ["cascade", "rowley-dense", "rowley-fast", "rowley-rotated", "rowley-ensemble"]
 )

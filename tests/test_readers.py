@@ -166,6 +166,14 @@ def test_the_same_labels_in_any_format_give_the_same_boxes(write, seed, tmp_path
     assert read(shutil.make_archive("export", "zip", tmp_path, folder.name)) == labels
 
 
+def test_a_refusal_names_the_archive_and_not_its_unpacked_copy(tmp_path):
+    put("a.jpg"), coco({"a.jpg": [BOX]})
+    archive = shutil.make_archive(str(tmp_path / "export"), "zip")
+    with pytest.raises(InputError) as refusal:
+        read_dataset(archive, label="helmet")
+    assert str(refusal.value).startswith(f"{archive} has no class")
+
+
 def test_label_studio_regions_are_read_or_refused_but_never_dropped():
     def labelled(*regions):
         sizes = {"original_width": 200, "original_height": 100}

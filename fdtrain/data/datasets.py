@@ -22,11 +22,19 @@ def read_dataset(path: PathLike, *, label: str | None = None) -> list[Record]:
 
     `label` names the class to keep where the set has several. docs/data.md lists the formats.
     """
-    path = given = Path(path).expanduser()
+    path = Path(path).expanduser()
     if not path.exists():
         raise InputError(f"{path} does not exist; check the path")
-    if path.is_file() and path.name.lower().endswith(ARCHIVE_SUFFIXES):
-        path = unpacked(path)
+    if not (path.is_file() and path.name.lower().endswith(ARCHIVE_SUFFIXES)):
+        return _read(path, label)
+    folder = unpacked(path)
+    try:
+        return _read(folder, label)
+    except InputError as error:  # the user knows the archive, not its copy in the cache
+        raise InputError(str(error).replace(str(folder), str(path))) from error
+
+
+def _read(path: Path, label: str | None) -> list[Record]:
     if not path.is_dir():
         records = layouts.read_file(path, label)
     elif (own := path.resolve()).name in cmu.SUBSETS and own.with_name(cmu.LIST_NAME).is_file():
@@ -34,5 +42,5 @@ def read_dataset(path: PathLike, *, label: str | None = None) -> list[Record]:
     else:
         records = layouts.read_folder(path, label) or read_windows(path) or read_lfw(path)
     if not records:
-        raise InputError(f"found no labels in {given}; give {FORMATS}")
+        raise InputError(f"found no labels in {path}; give {FORMATS}")
     return records

@@ -137,4 +137,9 @@ class Stage(nn.Module):
 
     def refine(self, hits: Tensor, outputs: Tensor, floor: float, again: bool = False) -> Tensor:
         """The candidates that pass, with this stage's margins and whatever else it predicts."""
+        if outputs.shape[1] < self.width:  # the CPU back end reads them unchecked
+            raise InputError(
+                f"{type(self.scorer).__name__} returns {outputs.shape[1]} columns, and its `predicts` "
+                f"needs {self.width}; return them all, the logit first"
+            )
         return refine(hits, outputs, self.reading, floor, 1.0 if again else self.carry)

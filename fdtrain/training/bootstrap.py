@@ -45,7 +45,6 @@ def taught_stage(detector: WindowDetector, lesson: Lesson) -> Stage:
     view = copy.copy(stages[lesson.stage])
     view._modules, view._buffers = dict(view._modules), dict(view._buffers)
     view.scorer, view.columns = members[lesson.member], {}
-    view.reading = view.reading._replace(votes=0, members=0)
     view.floor = nn.Buffer(stages[lesson.stage].scorer.get_buffer("floors")[lesson.member].clone())
     return view
 
