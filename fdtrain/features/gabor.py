@@ -5,6 +5,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fdtrain.engine.threads import engine_threads_only
 from fdtrain.features.toolkit.eigenspace import array
 from fdtrain.features.toolkit.filters import blur
 from fdtrain.features.toolkit.finder import FACE, Candidates, PartFinder
@@ -76,6 +77,7 @@ def _spectra(height: int, width: int) -> Tensor:
     return down[:, :, None] * across[:, None]
 
 
+@engine_threads_only()  # torch's spinning threads would starve NumPy's
 def jets(level: np.ndarray) -> np.ndarray:
     """Even and odd responses and magnitudes at every other pixel, contrast removed: (H/2, W/2, 120)."""
     rows, columns = (side // STRIDE for side in level.shape)

@@ -1,6 +1,7 @@
 """Template matching: normalised correlation with the mean face, and with its parts."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import torch
 from torch import Tensor, nn
@@ -60,15 +61,19 @@ class PartTemplates(nn.Module):
     def forward(self, windows: Tensor) -> Tensor:
         scores = []
         for top, bottom, left, right in self.parts:
-            rows, columns = (
-                slice(max(a - self.play, 0), b + self.play) for a, b in ((top, bottom), (left, right))
+            # Slices, since `unfold` exports as a gather that is twenty times slower.
+            moves = product(
+                self._moves(top, bottom, self.window[0]), self._moves(left, right, self.window[1])
             )
-            patches = windows[:, 0, rows, columns].unfold(1, bottom - top, 1).unfold(2, right - left, 1)
-            pixels = patches.flatten(3).flatten(1, 2)
+            pixels = torch.stack([windows[:, 0, rows, columns] for rows, columns in moves], dim=1).flatten(2)
             variance = pixels.square().mean(dim=2) - pixels.mean(dim=2).square()
             products = pixels @ _unit(self.face[top:bottom, left:right]).flatten()
             scores.append((products * (variance + LEAST_CONTRAST**2).rsqrt()).amax(dim=1))
         return (scores[0] + torch.stack(scores[1:]).mean(dim=0)) / 2
+
+    def _moves(self, start: int, stop: int, side: int) -> list[slice]:
+        shifts = range(-min(self.play, start), min(self.play, side - stop) + 1)
+        return [slice(start + shift, stop + shift) for shift in shifts]
 
     def fields(self) -> Tensor:
         height, width = self.window
