@@ -12,6 +12,7 @@ FIVE_POINTS = [LEFT_EYE, RIGHT_EYE, NOSE, MOUTH_LEFT, MOUTH_RIGHT]
 
 # A brow-to-chin box, in face sizes: its width and height, and how far its centre lies above the face's.
 BOX_WIDTH, BOX_HEIGHT, BOX_LIFT = 1.06, 1.38, 0.08
+BOX_SIZE = (BOX_WIDTH * BOX_HEIGHT) ** 0.5
 
 
 def box_centres(boxes: np.ndarray) -> np.ndarray:

@@ -11,7 +11,8 @@ import fdtrain
 from fdtrain import geometry, loading
 from fdtrain.evaluation.portraits import hit_rate, plain_portraits
 from fdtrain.features import gabor, genetic, head_ellipse, outline
-from fdtrain.features.toolkit.finder import BOX_SIZE, FACE, TILE
+from fdtrain.features.toolkit.finder import FACE, TILE
+from fdtrain.geometry import BOX_SIZE
 from fdtrain.images import load_grey
 from fdtrain.training.recipes.groups import tree_augmented_bayes
 

@@ -10,7 +10,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from fdtrain import geometry
+from fdtrain.geometry import BOX_SIZE
 
 EYES_APART, EYES_TO_MOUTH, BOX_HEIGHT, BOX_MIDDLE = 63.0, 70.0, 183.0, 24.0
 YAWS = np.radians(np.linspace(35, 85, 11))
@@ -27,6 +27,7 @@ _HAIR, _NAPE = 14.0, 55.0
 def _view(yaw: float, nose: float, side: int, size: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each turned pixel's x, y, 1 on the frontal head; how much of it is head; and the box's extent."""
     cos, sin = np.cos(yaw), np.sin(yaw)
+    # The widest row is the shoulders', so at a small yaw the box reaches well behind the ear.
     left, right = 15 * sin - max(_WIDTHS) * cos, max(62 * cos + 45 * sin, (_FRONTS[5] + nose) * sin)
     extent = np.array([right - left, BOX_HEIGHT])
     pixel = np.sqrt(extent.prod()) / size
@@ -62,7 +63,7 @@ def turn_aside(
     left, right, nose = points[:3] * size
     eyes, apart = (left + right) / 2, np.linalg.norm(right - left)
     across = (right - left) / EYES_APART
-    to_mouth = size / np.sqrt(geometry.BOX_WIDTH * geometry.BOX_HEIGHT) - apart
+    to_mouth = size / BOX_SIZE - apart
     down = np.array([-across[1], across[0]]) * (EYES_APART / apart) * (to_mouth / EYES_TO_MOUTH)
     # The cheek that shows more is the one to stretch.
     across *= 1 if (nose - eyes) @ across > 0 else -1

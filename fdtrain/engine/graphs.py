@@ -12,6 +12,8 @@ import torch
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 from torch import Tensor, nn
 
+from fdtrain.models import kernels_of
+
 OPSET, IR_VERSION = 18, 9
 
 
@@ -47,8 +49,7 @@ class Graph:
         if isinstance(layer, nn.Conv2d):
             bias = [] if layer.bias is None else [layer.bias]
             shape = {"strides": layer.stride, "pads": tuple(layer.padding) * 2, "dilations": layer.dilation}
-            kernels = getattr(layer, "kernels", lambda: layer.weight)()
-            return self.op("Conv", value, kernels, *bias, group=layer.groups, **shape)
+            return self.op("Conv", value, kernels_of(layer), *bias, group=layer.groups, **shape)
         if isinstance(layer, nn.BatchNorm2d):
             statistics = (layer.weight, layer.bias, layer.running_mean, layer.running_var)
             return self.op("BatchNormalization", value, *statistics, epsilon=layer.eps)

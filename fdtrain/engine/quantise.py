@@ -13,6 +13,7 @@ import numpy as np
 from torch import nn
 
 from fdtrain.engine.lanes import CHANNELS, IS_FAST
+from fdtrain.models import kernels_of
 
 CEILING, DEVIATIONS = 2**14, 64
 """An activation must stay under CEILING, which stands for so many deviations above its mean."""
@@ -77,7 +78,7 @@ def quantise(convolution: nn.Conv2d, norm: Any, steps: np.ndarray, stored: int, 
 
 
 def _folded(convolution: nn.Conv2d, norm: Any) -> tuple[np.ndarray, np.ndarray]:
-    kernels = _array(getattr(convolution, "kernels", lambda: convolution.weight)())
+    kernels = _array(kernels_of(convolution))
     biases = np.zeros(len(kernels)) if convolution.bias is None else _array(convolution.bias)
     if norm is None:
         return kernels, biases

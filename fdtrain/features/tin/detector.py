@@ -15,12 +15,12 @@ from fdtrain.features.tin.candidates import WINDOW, feature_groups, windows
 from fdtrain.features.tin.curves import EdgeCurve, tones
 from fdtrain.features.tin.frame import Frame
 from fdtrain.features.toolkit.eigenspace import array
-from fdtrain.features.toolkit.finder import BOX_SIZE, FACE
+from fdtrain.features.toolkit.finder import FACE
 from fdtrain.features.toolkit.fitter import View
 from fdtrain.features.toolkit.parts import MOUTH_DROP, PartDensities
 from fdtrain.features.toolkit.procrustes import as_complex, as_points
 from fdtrain.features.toolkit.sampling import cut
-from fdtrain.geometry import BOX_LIFT, box_centres, box_sizes
+from fdtrain.geometry import BOX_LIFT, BOX_SIZE, box_centres, box_sizes
 
 # Tracing costs more than finding, so only the best candidate and those of about one chance in 20 are kept.
 LEAST_SCORE = 0.03

@@ -14,11 +14,10 @@ from fdtrain.engine.merge import Merge
 from fdtrain.errors import InputError
 from fdtrain.features.toolkit.procrustes import as_points
 from fdtrain.features.toolkit.sampling import rescale
-from fdtrain.geometry import BOX_HEIGHT, BOX_LIFT, BOX_WIDTH
+from fdtrain.geometry import BOX_HEIGHT, BOX_LIFT, BOX_SIZE, BOX_WIDTH
 
 FACE = 32
 """The size of the faces that a method seeks in one level: eye distance plus eyes to mouth, in pixels."""
-BOX_SIZE = (BOX_WIDTH * BOX_HEIGHT) ** 0.5
 MOST_ENLARGEMENT = 2.0
 # A level is searched in tiles, so that memory is bounded and time grows with the area.
 TILE, TILE_MARGIN = 320, 3 * FACE // 2

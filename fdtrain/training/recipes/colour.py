@@ -13,10 +13,10 @@ from fdtrain.errors import InputError, require_range
 from fdtrain.features.rules import RuleFinder, grey_and_skin
 from fdtrain.features.skin_eigenface import SkinEigenface, face_windows, head_windows, skin_places
 from fdtrain.features.toolkit.eigenspace import buffer
-from fdtrain.features.toolkit.finder import BOX_SIZE, FACE
+from fdtrain.features.toolkit.finder import FACE
 from fdtrain.features.toolkit.procrustes import as_complex, as_points
 from fdtrain.features.toolkit.sampling import cut
-from fdtrain.geometry import BOX_LIFT, box_centres, box_sizes, points_in_boxes
+from fdtrain.geometry import BOX_LIFT, BOX_SIZE, box_centres, box_sizes, points_in_boxes
 from fdtrain.images import load_grey
 from fdtrain.training.recipes.part_examples import cut_faces
 from fdtrain.training.recipes.part_threshold import choose_threshold
